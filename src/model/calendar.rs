@@ -1,0 +1,346 @@
+//! Dates as people write them, and the zones that turn them into instants.
+
+use super::time::{self, DAY, HOUR, MINUTE, Millis, SECOND};
+use super::{Result, excerpt};
+use crate::refuse;
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
+
+const UNIX_JULIAN_DAY: i32 = 2_440_588;
+const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+
+/// A time zone's rules. The host supplies them: `Intl` in a page, the system's database natively.
+pub trait Zone {
+    /// Local time minus UTC at an instant.
+    fn offset_at(&self, time: Millis) -> Millis;
+}
+
+/// Finds a zone by its IANA name.
+pub type ZoneLookup = fn(&str) -> Result<Rc<dyn Zone>>;
+
+pub struct Utc;
+
+impl Zone for Utc {
+    fn offset_at(&self, _: Millis) -> Millis {
+        0
+    }
+}
+
+/// The lookup for hosts with no zone database.
+pub fn utc_only(name: &str) -> Result<Rc<dyn Zone>> {
+    if name != "UTC" {
+        refuse!("timezone: {name:?} needs a zone database; pass a ZoneLookup that has one");
+    }
+    Ok(Rc::new(Utc))
+}
+
+/// Where a wall-clock time falls.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    Once(Millis),
+    /// In the hour that repeats when clocks go back.
+    Twice(Millis, Millis),
+    /// In the hour that is skipped when clocks go forward.
+    Never,
+}
+
+pub fn place(local: Millis, zone: &dyn Zone) -> Placement {
+    let (before, after) = (zone.offset_at(local - DAY), zone.offset_at(local + DAY));
+    if before == after {
+        return Placement::Once(local - before);
+    }
+    let holds = |offset| (zone.offset_at(local - offset) == offset).then_some(local - offset);
+    match (holds(before), holds(after)) {
+        (Some(first), Some(second)) => Placement::Twice(first, second),
+        (Some(time), None) | (None, Some(time)) => Placement::Once(time),
+        (None, None) => Placement::Never,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Day {
+    Known { month: u8, day: u8 },
+    /// Two numbers that may be day and month either way round. With dots they are day-first by custom.
+    Pair { first: u8, second: u8, dotted: bool },
+}
+
+/// A date and time as written, before its day order and zone are settled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Written {
+    year: i32,
+    day: Day,
+    time_of_day: Millis,
+    pub offset: Option<Millis>,
+}
+
+impl Written {
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let mut cursor = Cursor(text.trim_ascii());
+        let (year, day) = cursor.date()?;
+        cursor.skip(b"T ,_\t");
+        let time_of_day = if cursor.0.is_empty() { 0 } else { cursor.time_of_day()? };
+        cursor.skip(b" ");
+        let offset = if cursor.0.is_empty() { None } else { Some(cursor.offset()?) };
+        cursor.0.is_empty().then_some(Self { year, day, time_of_day, offset })
+    }
+
+    /// Whether the day order must come from elsewhere.
+    pub fn needs_order(&self) -> bool {
+        matches!(self.day, Day::Pair { dotted: false, .. })
+    }
+
+    /// The order this date proves, if it can be read only one way.
+    pub fn proven_order(&self) -> Option<DateOrder> {
+        match self.day {
+            Day::Pair { first: 13.., .. } => Some(DateOrder::DayFirst),
+            Day::Pair { second: 13.., .. } => Some(DateOrder::MonthFirst),
+            _ => None,
+        }
+    }
+
+    /// Wall-clock milliseconds since 1970, or `None` for a date that does not exist.
+    pub fn local(&self, order: DateOrder) -> Option<Millis> {
+        let (month, day) = match (self.day, order) {
+            (Day::Known { month, day }, _) => (month, day),
+            (Day::Pair { first, second, .. }, DateOrder::DayFirst) => (second, first),
+            (Day::Pair { first, second, .. }, DateOrder::MonthFirst) => (first, second),
+        };
+        Some(midnight(self.year, month, day)? + self.time_of_day)
+    }
+}
+
+/// Whether `text` is a clock time alone, such as `9:58:00` or `1:05 PM`.
+pub fn is_time_of_day(text: &[u8]) -> bool {
+    let mut cursor = Cursor(text.trim_ascii());
+    cursor.time_of_day().is_some() && (cursor.0.is_empty() || cursor.offset().is_some())
+}
+
+pub fn midnight(year: i32, month: u8, day: u8) -> Option<Millis> {
+    let date = ::time::Date::from_calendar_date(year, month.try_into().ok()?, day).ok()?;
+    Some(Millis::from(date.to_julian_day() - UNIX_JULIAN_DAY) * DAY)
+}
+
+/// Reads an epoch number.
+pub fn parse_epoch(text: &[u8]) -> Option<Result<Millis>> {
+    if (1..=18).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Some(time::from_epoch_integer(text.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'))));
+    }
+    let whole = str::from_utf8(text).ok()?.parse().map(time::from_epoch_integer);
+    whole.ok().or_else(|| fast_float2::parse(text).ok().map(time::from_epoch_float))
+}
+
+/// Reads one time with no file around it to settle doubts: an epoch number or an unambiguous date.
+pub fn parse_instant(text: &str, zone: &dyn Zone) -> Result<Millis> {
+    let unreadable = || format!("{:?} is not a time; write it like \"2026-07-03T12:00:00Z\"", excerpt(text));
+    let Some(written) = Written::parse(text.as_bytes()) else {
+        return parse_epoch(text.trim().as_bytes()).unwrap_or_else(|| Err(super::Error::new(unreadable())));
+    };
+    let order = written.proven_order().or((!written.needs_order()).then_some(DateOrder::DayFirst));
+    let Some(local) = order.and_then(|order| written.local(order)) else { refuse!("{}", unreadable()) };
+    match written.offset.map_or_else(|| place(local, zone), |offset| Placement::Once(local - offset)) {
+        Placement::Once(instant) => time::checked(instant),
+        Placement::Twice(..) => refuse!("{text:?} happens twice in this time zone, as clocks go back; add its offset"),
+        Placement::Never => refuse!("{text:?} does not exist in this time zone, as clocks go forward; check `timezone`"),
+    }
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl Cursor<'_> {
+    fn skip(&mut self, any_of: &[u8]) {
+        while self.take(any_of).is_some() {}
+    }
+
+    fn take(&mut self, any_of: &[u8]) -> Option<u8> {
+        let (first, rest) = self.0.split_first().filter(|(first, _)| any_of.iter().any(|byte| byte == *first))?;
+        self.0 = rest;
+        Some(*first)
+    }
+
+    fn word(&mut self, word: &str) -> bool {
+        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        self.0 = &self.0[if found { word.len() } else { 0 }..];
+        found
+    }
+
+    /// A number of at most `longest` digits, and how many it had.
+    fn number(&mut self, longest: usize) -> Option<(i64, usize)> {
+        let (mut number, mut digits) = (0, 0);
+        while let Some(digit @ b'0'..=b'9') = self.0.get(digits).filter(|_| digits < longest) {
+            number = number * 10 + i64::from(digit - b'0');
+            digits += 1;
+        }
+        self.0 = &self.0[digits..];
+        (digits > 0).then_some((number, digits))
+    }
+
+    fn month_name(&mut self) -> Option<u8> {
+        let month = MONTHS.iter().position(|name| self.word(name))?;
+        self.0 = &self.0[self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()..];
+        self.skip(b" -/.");
+        Some(month as u8 + 1)
+    }
+
+    fn year(&mut self) -> Option<i32> {
+        match self.number(4)? {
+            (year, 4) => Some(year as i32),
+            (year, 2) => Some(year as i32 + if year < 70 { 2000 } else { 1900 }),
+            _ => None,
+        }
+    }
+
+    fn date(&mut self) -> Option<(i32, Day)> {
+        let Some((first, digits)) = self.number(4) else {
+            let (month, day) = (self.month_name()?, self.number(2)?.0 as u8);
+            self.skip(b" ,-");
+            return Some((self.year()?, Day::Known { month, day }));
+        };
+        let separator = self.take(b"-/. ")?;
+        if digits <= 2 && !self.0.first()?.is_ascii_digit() {
+            let month = self.month_name()?;
+            return Some((self.year()?, Day::Known { month, day: first as u8 }));
+        }
+        let second = self.number(2)?.0 as u8;
+        self.take(&[separator]).filter(|_| separator != b' ')?;
+        match digits {
+            4 => Some((first as i32, Day::Known { month: second, day: self.number(2)?.0 as u8 })),
+            3 => None,
+            _ => Some((self.year()?, Day::Pair { first: first as u8, second, dotted: separator == b'.' })),
+        }
+    }
+
+    fn time_of_day(&mut self) -> Option<Millis> {
+        let mut hour = self.number(2)?.0;
+        self.take(b":")?;
+        let minute = self.number(2).filter(|(minute, digits)| *minute < 60 && *digits == 2)?.0;
+        let mut millis = 0;
+        if self.take(b":").is_some() {
+            millis = self.number(2).filter(|(second, _)| *second <= 60)?.0 * SECOND;
+            if self.take(b".,").is_some() {
+                let (fraction, digits) = self.number(3)?;
+                millis += fraction * 10_i64.pow(3 - digits as u32);
+                self.skip(b"0123456789");
+            }
+        }
+        if !matches!(self.0, [] | [b'Z']) {
+            self.skip(b" ");
+            self.word("\u{202f}");
+            if let Some(half) = [("am", 0), ("pm", 12)].into_iter().find(|(word, _)| self.word(word)) {
+                hour = (hour <= 12).then_some(hour % 12 + half.1)?;
+            }
+        }
+        Some(hour * HOUR + minute * MINUTE + millis).filter(|time| *time <= DAY)
+    }
+
+    fn offset(&mut self) -> Option<Millis> {
+        if (self.take(b"Zz").is_some() || self.word("UTC") || self.word("GMT")) && self.0.is_empty() {
+            return Some(0);
+        }
+        let sign = if self.take(b"+-")? == b'-' { -1 } else { 1 };
+        let hours = self.number(2).filter(|(hours, _)| *hours < 24)?.0;
+        self.take(b":");
+        Some(sign * (hours * HOUR + self.number(2).map_or(0, |(minutes, _)| minutes) * MINUTE))
+    }
+}
+
+/// An instant on some zone's wall clock, ready to print.
+#[derive(Clone, Copy)]
+pub struct Local {
+    pub year: i32,
+    pub month: u8,
+    pub day: u8,
+    pub time_of_day: Millis,
+    pub offset: Millis,
+}
+
+impl Local {
+    pub fn at(time: Millis, zone: &dyn Zone) -> Self {
+        let offset = zone.offset_at(time);
+        let days = (time + offset).div_euclid(DAY).clamp(-719_162, 2_932_896) as i32;
+        let date = ::time::Date::from_julian_day(days + UNIX_JULIAN_DAY).unwrap_or(::time::Date::MIN);
+        let (year, month, day) = date.to_calendar_date();
+        Self { year, month: month.into(), day, time_of_day: (time + offset).rem_euclid(DAY), offset }
+    }
+
+    pub fn month_name(&self) -> &'static str {
+        MONTHS[usize::from(self.month) - 1]
+    }
+
+    /// `2026-07-03`
+    pub fn date(&self) -> String {
+        format!("{:04}-{:02}-{:02}", self.year, self.month, self.day)
+    }
+
+    /// `12:00`
+    pub fn minutes(&self) -> String {
+        format!("{:02}:{:02}", self.time_of_day / HOUR, self.time_of_day % HOUR / MINUTE)
+    }
+
+    /// `12:00:01`
+    pub fn seconds(&self) -> String {
+        format!("{}:{:02}", self.minutes(), self.time_of_day % MINUTE / SECOND)
+    }
+
+    /// `12:00:01`, or `12:00:01.250` where there is a fraction.
+    pub fn clock(&self) -> String {
+        match self.time_of_day % SECOND {
+            0 => self.seconds(),
+            fraction => format!("{}.{fraction:03}", self.seconds()),
+        }
+    }
+
+    /// `+02:00`
+    pub fn offset_text(&self) -> String {
+        let (sign, size) = (if self.offset < 0 { '-' } else { '+' }, self.offset.abs());
+        format!("{sign}{:02}:{:02}", size / HOUR, size % HOUR / MINUTE)
+    }
+
+    /// `2026-07-03T14:00:01+02:00`
+    pub fn rfc3339(&self) -> String {
+        format!("{}T{}{}", self.date(), self.clock(), if self.offset == 0 { "Z".into() } else { self.offset_text() })
+    }
+
+    /// `2026-07-03 14:00:01 +02:00`
+    pub fn full(&self) -> String {
+        format!("{} {} {}", self.date(), self.seconds(), if self.offset == 0 { "UTC".into() } else { self.offset_text() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usual_spellings_give_the_same_instant() {
+        for text in [
+            "2026-07-13T12:05:00Z",
+            "2026-07-13 12:05",
+            "2026/7/13 12:05:00.0004",
+            "2026-07-13T14:05:00+02:00",
+            "2026-07-13T07:05:00.000-0500",
+            "2026-07-13 12:05:00 UTC",
+            "13.07.2026 12:05:00",
+            "7/13/26 12:05 PM",
+            "13-Jul-2026 12:05:00",
+            "July 13, 2026 12:05:00",
+            "1783944300",
+        ] {
+            assert_eq!(parse_instant(text, &Utc), Ok(1_783_944_300_000), "{text}");
+        }
+        assert_eq!(Local::at(1_783_944_300_250, &Utc).rfc3339(), "2026-07-13T12:05:00.250Z");
+    }
+
+    #[test]
+    fn doubtful_and_impossible_dates_are_refused() {
+        for text in ["01/02/2026", "2026-02-30", "2026-07-13 25:00", "2026-07-13 12:00 CEST", "12:00", ""] {
+            assert!(parse_instant(text, &Utc).is_err(), "{text}");
+        }
+    }
+}

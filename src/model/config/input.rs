@@ -1,0 +1,76 @@
+//! Settings that say how to read a site's own messages and files.
+
+use crate::model::Result;
+use crate::model::calendar::DateOrder;
+use crate::refuse;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// Where the parts of an observation are in any JSON message. Each is a dotted path, or `=text` for a constant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Mapping {
+    /// An array with one observation per item. Paths are tried on the item, then on the whole message.
+    pub each: Option<String>,
+    pub source: Option<String>,
+    pub channel: Option<String>,
+    pub time: Option<String>,
+    pub value: Option<String>,
+    pub quality: Option<String>,
+    pub received: Option<String>,
+    /// One path per channel, in place of `channel` and `value`.
+    pub fields: IndexMap<String, String>,
+}
+
+impl Mapping {
+    pub(super) fn check(&self) -> Result<()> {
+        if !self.fields.is_empty() && (self.channel.is_some() || self.value.is_some()) {
+            refuse!("mapping.fields: use either `fields`, or `channel` and `value`");
+        }
+        if *self == Self::default() {
+            refuse!("mapping: name at least `value` or `fields`");
+        }
+        Ok(())
+    }
+}
+
+/// Overrides for what the CSV reader works out by itself. Columns go by their header.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct CsvConfig {
+    pub separator: Option<char>,
+    pub decimal: Option<char>,
+    pub dates: Option<DateOrder>,
+    pub date: Option<String>,
+    pub time: Option<String>,
+    pub source: Option<String>,
+    pub channel: Option<String>,
+    pub value: Option<String>,
+    pub quality: Option<String>,
+    pub received: Option<String>,
+    /// The only columns to read as channels.
+    pub columns: Option<Vec<String>>,
+    /// More cells that mean "no value", such as `-9999`.
+    pub missing: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct MqttConfig {
+    /// Filters to subscribe to. `{source}` and `{channel}` match like `+` and name what they match.
+    pub topics: Option<Vec<String>>,
+    pub username: Option<String>,
+    pub password: Option<String>,
+    /// Asks a Sparkplug node for its births when they were missed. This publishes to the plant.
+    pub rebirth: bool,
+}
+
+impl MqttConfig {
+    pub fn topics(&self) -> Vec<String> {
+        self.topics.clone().filter(|topics| !topics.is_empty()).unwrap_or_else(|| vec!["#".into()])
+    }
+
+    pub fn hears_sparkplug(&self) -> bool {
+        self.topics().iter().any(|topic| topic == "#" || topic.starts_with("spBv1.0/"))
+    }
+}

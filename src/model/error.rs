@@ -1,0 +1,28 @@
+use std::fmt;
+
+/// Why something was refused. The text names the cause and, where there is one, the cure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Returns early with a formatted [`Error`].
+#[macro_export]
+#[doc(hidden)]
+macro_rules! refuse {
+    ($($cause:tt)*) => { return Err($crate::model::Error::new(format!($($cause)*)).into()) };
+}

@@ -1,0 +1,319 @@
+//! Points with distinct times, in order, held in chunks so that a late insert or an eviction moves little.
+
+use super::chunk::{CAPACITY, Chunk, Extent, Point};
+use crate::model::{Millis, Quality, Span};
+use std::ops::Range;
+
+#[derive(Clone)]
+struct Slot {
+    first: Millis,
+    last: Millis,
+    chunk: Box<Chunk>,
+}
+
+impl Slot {
+    fn new(points: &[Point]) -> Self {
+        let mut chunk = Box::new(Chunk::new());
+        chunk.insert(0, points);
+        Self { first: points[0].time, last: points[points.len() - 1].time, chunk }
+    }
+
+    /// Guesses by proportion, which is exact for a steady rate.
+    #[inline]
+    fn search(&self, time: Millis) -> usize {
+        if time <= self.first {
+            return 0;
+        }
+        let share = (time - self.first) as f64 / (self.last - self.first) as f64;
+        self.chunk.search(time, (share * (self.chunk.len() - 1) as f64) as usize)
+    }
+}
+
+/// The place of a point, or the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    slot: usize,
+    index: usize,
+}
+
+impl Place {
+    /// Whether it is plain, without counting across chunks, that at most `count` points lie before `end`.
+    #[inline]
+    pub fn is_within(self, count: usize, end: Self) -> bool {
+        self.slot == end.slot && end.index - self.index <= count
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Columns {
+    slots: Vec<Slot>,
+}
+
+impl Columns {
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn end(&self) -> Place {
+        Place { slot: self.slots.len(), index: 0 }
+    }
+
+    pub fn first_time(&self) -> Option<Millis> {
+        self.slots.first().map(|slot| slot.first)
+    }
+
+    pub fn last_time(&self) -> Option<Millis> {
+        self.slots.last().map(|slot| slot.last)
+    }
+
+    pub fn last(&self) -> Option<Point> {
+        self.slots.last().map(|slot| slot.chunk.point(slot.chunk.len() - 1))
+    }
+
+    /// The place of the first point at or after `time`.
+    pub fn seek(&self, time: Millis) -> Place {
+        let slot = match self.slots.last() {
+            Some(last) if time > last.last => self.slots.len(),
+            Some(last) if time >= last.first => self.slots.len() - 1,
+            _ => self.slots.partition_point(|slot| slot.last < time),
+        };
+        Place { slot, index: self.slots.get(slot).map_or(0, |slot| slot.search(time)) }
+    }
+
+    /// As [`Self::seek`], for a time known to lie a little after `from`.
+    #[inline]
+    pub fn seek_on(&self, from: Place, time: Millis) -> Place {
+        let mut slot = from.slot;
+        while self.slots.get(slot).is_some_and(|slot| slot.last < time) {
+            slot += 1;
+        }
+        Place { slot, index: self.slots.get(slot).map_or(0, |slot| slot.search(time)) }
+    }
+
+    pub fn get(&self, place: Place) -> Option<Point> {
+        self.slots.get(place.slot).map(|slot| slot.chunk.point(place.index))
+    }
+
+    /// Time and level alone, for drawing.
+    #[inline]
+    pub fn sample(&self, place: Place) -> (Millis, f64) {
+        let chunk = &self.slots[place.slot].chunk;
+        (chunk.time(place.index), chunk.levels()[place.index])
+    }
+
+    #[inline]
+    pub fn previous(&self, place: Place) -> Option<Place> {
+        match place.index {
+            0 => place.slot.checked_sub(1).map(|slot| Place { slot, index: self.slots[slot].chunk.len() - 1 }),
+            index => Some(Place { index: index - 1, ..place }),
+        }
+    }
+
+    #[inline]
+    pub fn next(&self, place: Place) -> Place {
+        match place.index + 1 {
+            index if index < self.slots[place.slot].chunk.len() => Place { index, ..place },
+            _ => Place { slot: place.slot + 1, index: 0 },
+        }
+    }
+
+    /// The last point strictly before `time`.
+    pub fn before(&self, time: Millis) -> Option<Point> {
+        self.get(self.previous(self.seek(time))?)
+    }
+
+    /// The first point at or after `time`.
+    pub fn from(&self, time: Millis) -> Option<Point> {
+        self.get(self.seek(time))
+    }
+
+    pub fn first_in(&self, span: Span) -> Option<Point> {
+        self.from(span.from).filter(|point| point.time < span.to)
+    }
+
+    #[inline]
+    fn pieces(&self, places: Range<Place>) -> impl Iterator<Item = (&Chunk, Range<usize>)> {
+        let Range { start, end } = places;
+        let slots = start.slot..if start < end { end.slot + usize::from(end.index > 0) } else { 0 };
+        slots.map(move |slot| {
+            let chunk = &*self.slots[slot].chunk;
+            (chunk, if slot == start.slot { start.index } else { 0 }..if slot == end.slot { end.index } else { chunk.len() })
+        })
+    }
+
+    fn places(&self, span: Span) -> Range<Place> {
+        self.seek(span.from)..self.seek(span.to)
+    }
+
+    pub fn points(&self, span: Span) -> impl Iterator<Item = Point> + '_ {
+        self.pieces(self.places(span)).flat_map(|(chunk, range)| range.map(|index| chunk.point(index)))
+    }
+
+    pub fn count(&self, span: Span) -> u64 {
+        self.pieces(self.places(span)).map(|(_, range)| range.len() as u64).sum()
+    }
+
+    /// The mean of the points that have a value.
+    pub fn mean(&self, span: Span) -> Option<f64> {
+        let levels = || self.pieces(self.places(span)).flat_map(|(chunk, range)| &chunk.levels()[range]);
+        let valued = || levels().filter(|level| !level.is_nan());
+        let (count, sum) = valued().fold((0.0, 0.0), |(count, sum), level| (count + 1.0, sum + level));
+        // Dividing first is less exact, but cannot overflow.
+        (count > 0.0).then(|| if sum.is_finite() { sum / count } else { valued().map(|level| level / count).sum() })
+    }
+
+    pub fn extent_in(&self, span: Span) -> Extent {
+        self.extent(self.places(span))
+    }
+
+    #[inline]
+    pub fn extent(&self, Range { start, end }: Range<Place>) -> Extent {
+        if start >= end {
+            return Extent::EMPTY;
+        }
+        let first = &self.slots[start.slot].chunk;
+        if start.slot == end.slot {
+            return first.extent(start.index..end.index, Extent::EMPTY);
+        }
+        let whole = self.slots[start.slot + 1..end.slot].iter().map(|slot| slot.chunk.summary().extent);
+        let extent = first.extent(start.index..first.len(), whole.fold(Extent::EMPTY, Extent::union));
+        self.slots.get(end.slot).map_or(extent, |last| last.chunk.extent(0..end.index, extent))
+    }
+
+    /// The first uncertain point in `span`. Chunks with none are skipped whole.
+    pub fn first_uncertain(&self, span: Span) -> Option<Point> {
+        let pieces = self.pieces(self.places(span)).filter(|(chunk, _)| chunk.summary().has_uncertain);
+        let mut points = pieces.flat_map(|(chunk, range)| range.map(|index| chunk.point(index)));
+        points.find(|point| point.tag.quality() == Quality::Uncertain)
+    }
+
+    /// Calls `found` with each step longer than `limit` that starts in `span`.
+    pub fn long_steps(&self, span: Span, limit: Millis, mut found: impl FnMut(Span)) {
+        let Range { start, end } = self.places(span);
+        let end = if end < self.end() { self.next(end) } else { end };
+        let mut previous = None;
+        for (chunk, range) in self.pieces(start..end) {
+            let is_smooth = range.len() > 64 && chunk.summary().longest_step <= limit;
+            let mut visit = |time| {
+                if let Some(from) = previous.replace(time).filter(|from| time - from > limit) {
+                    found(Span::new(from, time));
+                }
+            };
+            if is_smooth {
+                visit(chunk.time(range.start));
+                previous = Some(chunk.time(range.end - 1));
+            } else {
+                range.for_each(|index| visit(chunk.time(index)));
+            }
+        }
+    }
+
+    /// Adds sorted points that all fall between the same two neighbours.
+    pub fn insert(&mut self, mut points: &[Point]) {
+        let place = self.seek(points[0].time);
+        if place.index > 0 {
+            let slot = &mut self.slots[place.slot];
+            if slot.chunk.len() + points.len() <= CAPACITY {
+                return slot.chunk.insert(place.index, points);
+            }
+            return self.rewrite(place.slot, |all| drop(all.splice(place.index..place.index, points.iter().copied())));
+        }
+        // Between two chunks: top up the one before, then the one after, and put the rest in new ones.
+        if let Some(slot) = place.slot.checked_sub(1).map(|slot| &mut self.slots[slot]) {
+            let (fitting, rest) = points.split_at(points.len().min(CAPACITY - slot.chunk.len()));
+            if let Some(last) = fitting.last() {
+                slot.chunk.insert(slot.chunk.len(), fitting);
+                slot.last = last.time;
+            }
+            points = rest;
+        }
+        if let Some(slot) = self.slots.get_mut(place.slot) {
+            let (rest, fitting) = points.split_at(points.len().saturating_sub(CAPACITY - slot.chunk.len()));
+            if let Some(first) = fitting.first() {
+                slot.chunk.insert(0, fitting);
+                slot.first = first.time;
+            }
+            points = rest;
+        }
+        if !points.is_empty() {
+            self.slots.splice(place.slot..place.slot, points.chunks(CAPACITY).map(Slot::new));
+        }
+    }
+
+    /// Stores `point`, in place of any with the same time.
+    pub fn put(&mut self, point: Point) {
+        let place = self.seek(point.time);
+        match self.get(place) {
+            Some(old) if old.time == point.time => self.rewrite(place.slot, |all| all[place.index] = point),
+            _ => self.insert(&[point]),
+        }
+    }
+
+    pub fn remove(&mut self, span: Span) {
+        let Range { start, end } = self.places(span);
+        if start >= end {
+            return;
+        }
+        let trim = |all: &mut Vec<Point>| all.retain(|point| !span.contains(point.time));
+        if end.slot > start.slot {
+            if end.index > 0 {
+                self.rewrite(end.slot, trim);
+            }
+            self.slots.drain(start.slot + 1..end.slot);
+        }
+        self.rewrite(start.slot, trim);
+    }
+
+    /// Edits one chunk's points and stores them again in chunks of equal size.
+    fn rewrite(&mut self, slot: usize, edit: impl FnOnce(&mut Vec<Point>)) {
+        let mut points: Vec<_> = self.slots[slot].chunk.points().collect();
+        edit(&mut points);
+        let size = points.len().div_ceil(points.len().div_ceil(CAPACITY).max(1)).max(1);
+        self.slots.splice(slot..=slot, points.chunks(size).map(Slot::new));
+    }
+
+    /// Each chunk's last time and size in bytes.
+    pub fn weights(&self) -> impl Iterator<Item = (Millis, usize)> + '_ {
+        self.slots.iter().map(|slot| (slot.last, size_of::<Slot>() + slot.chunk.bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeMap;
+
+    #[test]
+    fn columns_agree_with_a_map() {
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            // The larger scale overflows the narrow time column.
+            let scale = [1, 40_000_000][seed as usize % 2];
+            let (mut columns, mut map) = (Columns::default(), BTreeMap::new());
+            for _ in 0..150 {
+                let from = random.i64(0..20_000) * scale;
+                let span = Span::new(from, from + random.i64(1..3000) * scale);
+                let point = |time| Point { time, received: -time, level: (time % 977) as f64, tag: Default::default() };
+                if random.u8(0..8) == 0 {
+                    columns.remove(span);
+                    map.retain(|time, _| !span.contains(*time));
+                } else {
+                    let next = map.range(from..).next().map_or(span.to, |(time, _)| span.to.min(*time));
+                    let run: Vec<_> = (from / scale..next / scale).map(|step| point(step * scale)).collect();
+                    if run.is_empty() { columns.put(point(from)) } else { columns.insert(&run) }
+                    map.extend(run.iter().map(|point| (point.time, point.level)));
+                }
+                let from = random.i64(0..20_000) * scale;
+                let span = Span::new(from, from + random.i64(0..5000) * scale);
+                let expected: Vec<_> = map.range(span.from..span.to).map(|(time, level)| (*time, *level)).collect();
+                assert_eq!(columns.points(span).map(|point| (-point.received, point.level)).collect::<Vec<_>>(), expected);
+                assert_eq!(columns.extent_in(span), expected.iter().fold(Extent::EMPTY, |all, one| all.with(one.1)));
+                let mut steps = vec![];
+                columns.long_steps(span, 3 * scale, |step| steps.push(step));
+                let all = map.keys().zip(map.keys().skip(1)).map(|(from, to)| Span::new(*from, *to));
+                let long = all.filter(|step| span.contains(step.from) && step.length() > 3 * scale);
+                assert_eq!(steps, long.collect::<Vec<_>>());
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+use crate::model::Millis;
+
+/// A column of times: four bytes each while they lie within 24 days of the first, eight otherwise.
+#[derive(Clone)]
+pub enum Stamps {
+    Narrow { base: Millis, offsets: Vec<i32> },
+    Wide(Vec<Millis>),
+}
+
+impl Stamps {
+    pub fn new() -> Self {
+        Self::Narrow { base: 0, offsets: Vec::new() }
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Millis {
+        match self {
+            Self::Narrow { base, offsets } => base + Millis::from(offsets[index]),
+            Self::Wide(times) => times[index],
+        }
+    }
+
+    pub fn insert(&mut self, index: usize, times: impl ExactSizeIterator<Item = Millis> + Clone) {
+        if let Self::Narrow { base, offsets } = self {
+            if offsets.is_empty() {
+                *base = times.clone().next().unwrap_or(0);
+            }
+            let base = *base;
+            if times.clone().all(|time| i32::try_from(time - base).is_ok()) {
+                return insert(offsets, index, times.map(|time| (time - base) as i32));
+            }
+            *self = Self::Wide(offsets.iter().map(|offset| base + Millis::from(*offset)).collect());
+        }
+        if let Self::Wide(wide) = self {
+            insert(wide, index, times);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Narrow { offsets, .. } => offsets.capacity() * 4,
+            Self::Wide(times) => times.capacity() * 8,
+        }
+    }
+}
+
+/// Inserts into a column that grows in small steps, since doubling would waste up to half of it.
+#[inline]
+pub fn insert<T: Copy>(column: &mut Vec<T>, index: usize, items: impl ExactSizeIterator<Item = T>) {
+    let (old, added) = (column.len(), items.len());
+    if old + added > column.capacity() {
+        let wanted = if old + added < 256 { (old + added).next_power_of_two() } else { (old + added).next_multiple_of(128) };
+        column.reserve_exact(wanted - old);
+    }
+    column.extend(items);
+    if index < old {
+        column[index..].rotate_right(added);
+    }
+}
