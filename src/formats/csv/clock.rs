@@ -1,0 +1,115 @@
+//! Turns a column's cells into instants, and places the hour that repeats in autumn.
+
+use super::sniff::{Table, cell};
+use crate::model::calendar::{DateOrder, Placement, Written, Zone, parse_epoch, place};
+use crate::model::time::{self, DAY, HOUR, MINUTE};
+use crate::model::{Config, Millis, Result, excerpt};
+use crate::refuse;
+use std::rc::Rc;
+
+/// A spreadsheet counts days from 1899-12-30.
+const SERIAL_OF_1970: f64 = 25_569.0;
+
+pub struct Clock {
+    zone: Rc<dyn Zone>,
+    zone_name: String,
+    /// An offset named in the header, such as `GMT-07:00`.
+    header_offset: Option<Millis>,
+    /// `None` until a date proves it.
+    pub order: Option<DateOrder>,
+    counts_days: bool,
+    used_zone: bool,
+    used_order: bool,
+    /// The last cell and its result: long tables repeat each time.
+    last: (Vec<u8>, Placement),
+}
+
+impl Clock {
+    pub fn new(table: &Table, config: &Config, zone: Rc<dyn Zone>) -> Result<Self> {
+        let header = cell(&table.header, table.clock.unwrap_or(table.time));
+        let cells = table.column(table.time);
+        if let Some(rounded) = cells.clone().find(|cell| cell.to_lowercase().contains("e+") && cell.len() < 14) {
+            refuse!("the time {rounded} was rounded by a spreadsheet; export it again with that column as whole numbers or dates");
+        }
+        let numbers: Vec<f64> = cells.clone().filter_map(|cell| cell.replace(',', ".").parse().ok()).collect();
+        let is_serial = !numbers.is_empty() && numbers.iter().all(|number| (SERIAL_OF_1970..80_000.0).contains(number));
+        let needs_order = cells.filter_map(|cell| Written::parse(cell.as_bytes())).any(|date| date.needs_order());
+        let named_offset = ["GMT", "UTC"].iter().find_map(|word| header.split_once(word)).and_then(|(_, offset)| {
+            let offset = offset.trim_end_matches([')', ']']).trim();
+            Written::parse(format!("2000-01-01 00:00 UTC{offset}").as_bytes())?.offset
+        });
+        Ok(Self {
+            zone,
+            zone_name: config.timezone().into(),
+            header_offset: named_offset.filter(|_| config.timezone.is_none()),
+            order: config.csv.dates.or((!needs_order).then_some(DateOrder::DayFirst)),
+            counts_days: is_serial,
+            used_zone: false,
+            used_order: needs_order,
+            last: (vec![], Placement::Never),
+        })
+    }
+
+    #[inline]
+    pub fn read(&mut self, cell: &[u8]) -> Result<Placement> {
+        if cell != self.last.0 || cell.is_empty() {
+            self.last.1 = self.parse(cell)?;
+            self.last.0.clear();
+            self.last.0.extend_from_slice(cell);
+        }
+        Ok(self.last.1)
+    }
+
+    #[inline]
+    fn parse(&mut self, cell: &[u8]) -> Result<Placement> {
+        let (local, offset) = match Written::parse(cell) {
+            Some(written) => (written.local(self.order.unwrap_or(DateOrder::DayFirst)), written.offset),
+            None if self.counts_days => {
+                let days = String::from_utf8_lossy(cell).replace(',', ".").parse::<f64>().ok().filter(|days| days.abs() < 3e6);
+                // A serial date is only exact to a few hundred milliseconds.
+                (days.map(|days| ((days - SERIAL_OF_1970) * 86_400.0).round() as Millis * 1000), None)
+            }
+            None => match parse_epoch(cell).or_else(|| parse_epoch(String::from_utf8_lossy(cell).replace(',', ".").as_bytes())) {
+                Some(time) => return time.map(Placement::Once),
+                None => (None, None),
+            },
+        };
+        let Some(local) = local else { refuse!("{:?} is not a time", excerpt(cell)) };
+        if let Some(offset) = offset.or(self.header_offset) {
+            return time::checked(local - offset).map(Placement::Once);
+        }
+        self.used_zone = true;
+        match place(time::checked(local)?, &*self.zone) {
+            Placement::Never => refuse!("{} does not exist in {}, as clocks go forward; check `timezone`", excerpt(cell), self.zone_name),
+            placement => Ok(placement),
+        }
+    }
+
+    /// What was assumed about the times.
+    pub fn assumptions(&self) -> Vec<String> {
+        let order = if self.order == Some(DateOrder::MonthFirst) { "month first" } else { "day first" };
+        let offset = self.header_offset.map(|offset| format!("{:+03}:{:02}", offset / HOUR, offset.abs() % HOUR / MINUTE));
+        let assumptions = [
+            self.used_order.then(|| format!("dates are {order}")),
+            self.counts_days.then(|| "times are a spreadsheet's day numbers".into()),
+            offset.map(|offset| format!("times are at UTC{offset}, as the header says")),
+            self.used_zone.then(|| format!("times without a zone are in {} (set `timezone` if not)", self.zone_name)),
+        ];
+        assumptions.into_iter().flatten().collect()
+    }
+}
+
+/// Given one channel's readings of a repeated hour in file order, as their earlier instants, says where the second
+/// pass begins. `None` unless the file steps back exactly once, since only that shows which pass is which.
+pub fn second_pass(times: &[Millis], is_newest_first: bool) -> Option<usize> {
+    let mut steps_back = (1..times.len()).filter(|at| {
+        let step = times[*at] - times[at - 1];
+        if is_newest_first { step >= 0 } else { step <= 0 }
+    });
+    steps_back.next().filter(|_| steps_back.next().is_none())
+}
+
+/// Tells one year's repeated hour from another's.
+pub fn autumn_of(time: Millis) -> Millis {
+    (time + 12 * HOUR).div_euclid(7 * DAY)
+}

@@ -1,0 +1,110 @@
+//! A fast lane for the commonest message: one flat native observation with no escapes.
+//!
+//! On anything else it steps aside, and the general reader decides. A property test holds the two to the same result.
+
+use crate::model::calendar::{Zone, parse_instant};
+use crate::model::{ArrivalTime, EventTime, Millis, Name, Observation, Quality, Sink, Value, time};
+
+/// Reads one observation from the start of `text`, and returns its length.
+#[inline]
+pub fn observation(text: &[u8], zone: &dyn Zone, sink: &mut impl Sink) -> Option<usize> {
+    let mut scanner = Scanner(text.strip_prefix(b"{")?);
+    let (mut name, mut observation) = (Name::default(), Observation::default());
+    loop {
+        scanner.skip_space();
+        if scanner.key(b"\"source\"") {
+            name.source = Some(scanner.string()?);
+        } else if scanner.key(b"\"channel\"") {
+            name.channel = Some(scanner.string()?);
+        } else if scanner.key(b"\"time\"") {
+            observation.time = Some(EventTime(scanner.instant(zone)?));
+        } else if scanner.key(b"\"value\"") {
+            observation.value = Some(scanner.value()?);
+        } else if scanner.key(b"\"received\"") {
+            observation.received = Some(ArrivalTime(scanner.instant(zone)?));
+        } else if scanner.key(b"\"quality\"") {
+            let word = scanner.string()?;
+            observation.grade.quality = [Quality::Good, Quality::Uncertain, Quality::Bad].into_iter().find(|one| one.name() == word)?;
+        } else {
+            return None;
+        }
+        scanner.skip_space();
+        if !scanner.take(b",") {
+            break;
+        }
+    }
+    (scanner.take(b"}") && name != Name::default()).then(|| {
+        sink.observe(name, observation);
+        text.len() - scanner.0.len()
+    })
+}
+
+struct Scanner<'a>(&'a [u8]);
+
+impl<'a> Scanner<'a> {
+    #[inline]
+    fn take<const N: usize>(&mut self, literal: &[u8; N]) -> bool {
+        let found = self.0.split_first_chunk::<N>().filter(|(start, _)| *start == literal);
+        found.map(|(_, rest)| self.0 = rest).is_some()
+    }
+
+    #[inline]
+    fn skip_space(&mut self) {
+        while let [b' ' | b'\t' | b'\r' | b'\n', rest @ ..] = self.0 {
+            self.0 = rest;
+        }
+    }
+
+    #[inline]
+    fn key<const N: usize>(&mut self, quoted: &[u8; N]) -> bool {
+        let found = self.0.get(N) == Some(&b':') && self.take(quoted);
+        if found {
+            self.0 = &self.0[1..];
+            self.skip_space();
+        }
+        found
+    }
+
+    #[inline]
+    fn string(&mut self) -> Option<&'a str> {
+        let rest = self.0.strip_prefix(b"\"")?;
+        let end = rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        self.0 = rest[end..].strip_prefix(b"\"")?;
+        str::from_utf8(&rest[..end]).ok()
+    }
+
+    #[inline]
+    fn instant(&mut self, zone: &dyn Zone) -> Option<Millis> {
+        let (mut number, mut digits) = (0_i64, 0);
+        while let Some(digit @ b'0'..=b'9') = self.0.get(digits).filter(|_| digits < 18) {
+            (number, digits) = (number * 10 + i64::from(digit - b'0'), digits + 1);
+        }
+        match self.0.get(digits)? {
+            b'"' if digits == 0 => parse_instant(self.string()?, zone).ok(),
+            b'.' | b'e' | b'E' if digits > 0 => time::from_epoch_float(self.number()?).ok(),
+            _ if digits == 0 => None,
+            _ => {
+                self.0 = &self.0[digits..];
+                time::from_epoch_integer(number).ok()
+            }
+        }
+    }
+
+    /// Also takes `NaN` and `Infinity`, which Python writes into JSON.
+    #[inline]
+    fn number(&mut self) -> Option<f64> {
+        let (number, length) = fast_float2::parse_partial(self.0).ok()?;
+        self.0 = &self.0[length..];
+        Some(number)
+    }
+
+    #[inline]
+    fn value(&mut self) -> Option<Value> {
+        match self.0.first()? {
+            b't' => self.take(b"true").then_some(Value::Boolean(true)),
+            b'f' => self.take(b"false").then_some(Value::Boolean(false)),
+            b'n' => self.take(b"null").then_some(Value::Number(f64::NAN)),
+            _ => self.number().map(Value::Number),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Values that are written as text.
+
+use crate::model::{Grade, Observation, Quality, Result, Value, excerpt};
+use crate::refuse;
+
+/// Words that only fill a table's empty cells.
+const FILLERS: [&str; 10] = ["na", "n/a", "n.a.", "#n/a", "#nv", "-", "--", "---", "–", "\\n"];
+/// Words with which a device or an export says that there is no value.
+const FAILURES: [&str; 11] =
+    ["null", "nan", "none", "nil", "unavailable", "unknown", "undefined", "offline", "error", "bad", "missing"];
+
+fn is_one_of(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+pub fn is_filler(text: &str) -> bool {
+    is_one_of(text, &FILLERS)
+}
+
+pub fn is_failure(text: &str) -> bool {
+    is_one_of(text, &FAILURES) || text.starts_with('#')
+}
+
+pub fn boolean(text: &str) -> Option<bool> {
+    let is_true = is_one_of(text, &["true", "on", "wahr", "yes"]);
+    (is_true || is_one_of(text, &["false", "off", "falsch", "no"])).then_some(is_true)
+}
+
+/// An observation that says only that its value is missing, and in what words.
+pub fn failure(word: &str) -> Observation<'static> {
+    Observation { grade: Grade::named(Quality::Bad, excerpt(word)), ..Observation::default() }
+}
+
+/// Reads a number, a boolean, or a word for "no value".
+pub fn value_of(text: &str) -> Result<Observation<'static>> {
+    let text = text.trim();
+    match fast_float2::parse(text).ok().map(Value::Number).or_else(|| boolean(text).map(Value::Boolean)) {
+        None if is_filler(text) || is_one_of(text, &FAILURES) => Ok(failure(text)),
+        None => refuse!("the value {:?} is not a number or a boolean", excerpt(text)),
+        value => Ok(Observation { value, ..Observation::default() }),
+    }
+}
