@@ -1,0 +1,168 @@
+//! One channel as runs of vertices: the first, lowest, highest and last point of each pixel column.
+
+use super::Viewport;
+use crate::model::time::DUSK;
+use crate::model::{Millis, Span};
+use crate::series::{Cadence, Channel, Columns, Extent, Place, Site};
+use std::ops::Range;
+
+/// A column with more runs than this shows the rest as its two extremes.
+const MOST_RUNS_PER_COLUMN: usize = 4;
+
+/// `x` in device pixels, and a value.
+pub type Vertex = (f64, f64);
+
+#[derive(Default)]
+pub struct Trace {
+    vertices: Vec<Vertex>,
+    /// Where each run ends in `vertices`.
+    ends: Vec<usize>,
+    /// Readings that are joined to nothing.
+    pub dots: Vec<Vertex>,
+    /// Events with no value.
+    pub ticks: Vec<f64>,
+}
+
+impl Trace {
+    pub fn new(site: &Site, channel: &Channel, viewport: &Viewport, now: Millis) -> Self {
+        let mut trace = Self::default();
+        trace.vertices.reserve(4 * (viewport.frame.right() - viewport.frame.left()) as usize + 8);
+        let span = viewport.span();
+        for loaded in site.unloaded.holes(Span::new(span.from, span.to + 1)) {
+            let edge = |time, edge_time, edge_x| if time == edge_time { edge_x } else { viewport.x_of(time) };
+            let limits = edge(loaded.from, span.from, viewport.frame.left())..edge(loaded.to, span.to + 1, viewport.frame.right());
+            let is_stepped = channel.cadence() == Cadence::OnChange;
+            Tracer { trace: &mut trace, columns: &channel.usable, viewport, limits, is_stepped }.follow(site, channel, loaded, now);
+        }
+        trace
+    }
+
+    /// Each is an unbroken line.
+    pub fn runs(&self) -> impl Iterator<Item = &[Vertex]> {
+        [0].iter().chain(&self.ends).zip(&self.ends).map(|(start, end)| &self.vertices[*start..*end])
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.vertices.iter().chain(&self.dots).fold(Extent::EMPTY, |extent, vertex| extent.with(vertex.1))
+    }
+}
+
+struct Tracer<'a> {
+    trace: &'a mut Trace,
+    columns: &'a Columns,
+    viewport: &'a Viewport,
+    limits: Range<f64>,
+    is_stepped: bool,
+}
+
+impl Tracer<'_> {
+    fn follow(&mut self, site: &Site, channel: &Channel, span: Span, now: Millis) {
+        let columns = self.columns;
+        // One point on each side, so that a line leaves the plot at its true slope.
+        let (inside, beyond) = (columns.seek(span.from), columns.seek(span.to));
+        let mut at = columns.previous(inside).unwrap_or(inside);
+        let end = if columns.get(beyond).is_some_and(|next| !site.unloaded.contains(next.time)) { columns.next(beyond) } else { beyond };
+        let is_joined = self.is_stepped || channel.cadence() != Cadence::Events && channel.limit().is_some();
+        let reach = Span::new(columns.get(at).map_or(span.from, |first| first.time), span.to + 1);
+        let breaks = site.breaks(channel, reach);
+        let mut breaks = reach.among(&breaks);
+        let (mut column_end, mut centre, mut runs_in_column) = (Millis::MIN, 0.0, 0);
+        while at < end {
+            let time = columns.sample(at).0;
+            if time >= column_end {
+                let column = self.viewport.x_of(time).floor();
+                (centre, runs_in_column) = (column + 0.5, 0);
+                column_end = if time < span.from { time + 1 } else { self.viewport.time_at(column + 1.0).max(time + 1) };
+            }
+            if breaks.first().is_some_and(|gap| gap.from < time) {
+                breaks = &breaks[breaks.partition_point(|gap| gap.from < time)..];
+            }
+            let mut cut = breaks.first().map_or(DUSK, |gap| gap.from);
+            let is_scattered = !is_joined || runs_in_column == MOST_RUNS_PER_COLUMN;
+            if is_scattered && cut < column_end {
+                cut = breaks[breaks.partition_point(|gap| gap.from < column_end) - 1].from;
+            }
+            let stop = columns.seek_on(at, column_end.min(cut + 1)).min(end);
+            if is_scattered { self.scatter(at..stop, centre) } else { self.reduce(at..stop, centre) }
+            at = stop;
+            if cut < DUSK && (at == end || columns.sample(at).0 > cut) {
+                self.end_run(cut);
+                runs_in_column += 1;
+            }
+        }
+        let expiry = site.current_expiry(channel).filter(|expiry| at == columns.end() && expiry.stale_at <= now);
+        self.end_run(expiry.map_or(now, |expiry| expiry.from));
+    }
+
+    fn run(&self) -> &[Vertex] {
+        &self.trace.vertices[self.trace.ends.last().copied().unwrap_or(0)..]
+    }
+
+    #[inline]
+    fn push(&mut self, x: f64, level: f64) {
+        if level.is_nan() {
+            return self.trace.ticks.extend((self.limits.start..=self.limits.end).contains(&x).then_some(x));
+        }
+        if self.is_stepped && let Some(&(_, held)) = self.run().last() {
+            self.trace.vertices.push((x, held));
+        }
+        self.trace.vertices.push((x, level));
+    }
+
+    /// Adds points that share a column.
+    #[inline]
+    fn reduce(&mut self, Range { start, end }: Range<Place>, centre: f64) {
+        if start.is_within(4, end) || self.columns.next(start) == end {
+            let mut at = start;
+            while at < end {
+                let (time, level) = self.columns.sample(at);
+                self.push(self.viewport.x_of(time), level);
+                at = self.columns.next(at);
+            }
+        } else if let Some(last) = self.columns.previous(end) {
+            let (first, last, extent) = (self.columns.sample(start).1, self.columns.sample(last).1, self.columns.extent(start..end));
+            let x = self.run().last().map_or(centre, |before| before.0.max(centre)).min(self.limits.end).max(self.limits.start);
+            [first, extent.low, extent.high, last].into_iter().for_each(|level| self.push(x, if level.is_finite() { level } else { f64::NAN }));
+        }
+    }
+
+    /// Adds points that share a column and must not be joined.
+    fn scatter(&mut self, places: Range<Place>, centre: f64) {
+        let extent = self.columns.extent(places.clone());
+        if !(self.limits.start..self.limits.end + 1.0).contains(&centre) {
+            return;
+        }
+        let x = centre.min(self.limits.end);
+        let some = std::iter::successors(Some(places.start), |at| Some(self.columns.next(*at)).filter(|next| *next < places.end));
+        let mut levels: Vec<_> = some.take(8).map(|at| self.columns.sample(at).1).chain([extent.low, extent.high]).filter(|level| level.is_finite()).collect();
+        levels.dedup();
+        self.trace.ticks.extend(levels.is_empty().then_some(x));
+        self.trace.dots.extend(levels.into_iter().map(|level| (x, level)));
+    }
+
+    /// Closes the current run and clips it to the plot. A step holds its value until `held_until`.
+    fn end_run(&mut self, held_until: Millis) {
+        let start = self.trace.ends.last().copied().unwrap_or(0);
+        let Some(&last) = self.run().last() else { return };
+        let (vertices, Range { start: left, end: right }) = (&mut self.trace.vertices, self.limits.clone());
+        if self.is_stepped && self.viewport.x_of(held_until) > last.0 {
+            vertices.push((self.viewport.x_of(held_until), last.1));
+        }
+        let run = &mut vertices[start..];
+        if run.len() == 1 || run[0].0 > right || run[run.len() - 1].0 < left {
+            self.trace.dots.extend((run.len() == 1 && (left..=right).contains(&last.0)).then_some(last));
+            return vertices.truncate(start);
+        }
+        let crossing = |from: Vertex, to: Vertex, x: f64| {
+            let share = (x - from.0) / (to.0 - from.0);
+            (x, from.1 * (1.0 - share) + to.1 * share)
+        };
+        let (first, end) = (run.partition_point(|vertex| vertex.0 < left), run.partition_point(|vertex| vertex.0 <= right));
+        let entry = (first > 0).then(|| crossing(run[first - 1], run[first], left));
+        let exit = (end < run.len()).then(|| crossing(run[end - 1], run[end], right));
+        vertices.truncate(start + end);
+        vertices.extend(exit);
+        vertices.splice(start..start + first, entry);
+        self.trace.ends.push(vertices.len());
+    }
+}
