@@ -1,0 +1,105 @@
+//! Reads recordings from files or standard input.
+
+use crate::settings::{self, Settings};
+use anyhow::{Context, Result};
+use freshgate::formats::FileReader;
+use freshgate::model::time::DUSK;
+use freshgate::model::{Recording, Replay, grouped};
+use freshgate::{Config, Engine, Event, Millis, Span};
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const PIECE: usize = 1 << 18;
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// NDJSON, JSON, CSV or line protocol; `-` or none reads standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub struct Loaded {
+    pub recording: Recording,
+    pub config: Config,
+    /// The first and last arrival.
+    pub arrivals: Span,
+}
+
+impl Input {
+    pub fn load(&self) -> Result<Loaded> {
+        let (written, config) = self.settings.load()?;
+        anyhow::ensure!(!self.files.is_empty() || !std::io::stdin().is_terminal(), "name a file to read, or pipe one in");
+        let (mut recording, mut progress) = (Recording::default(), Progress::new());
+        let standard_input = [PathBuf::from("-")];
+        for path in if self.files.is_empty() { &standard_input[..] } else { &self.files } {
+            let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+            read(path, &config, &mut recording, &mut progress).context(name)?;
+        }
+        let arrivals = recording.seal().unwrap_or_default();
+        Ok(Loaded { config: recording.configuration(&written)?, recording, arrivals })
+    }
+}
+
+fn read(path: &Path, config: &Config, recording: &mut Recording, progress: &mut Progress) -> Result<()> {
+    let bytes: Box<dyn Read> = if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let (mut text, mut reader) = (settings::as_text(bytes, config)?, FileReader::new(config, settings::zone)?);
+    let mut piece = vec![0; PIECE];
+    loop {
+        let length = text.read(&mut piece)?;
+        if length == 0 { reader.finish() } else { reader.push(&piece[..length]) }
+        while reader.work(recording)? {}
+        if length == 0 {
+            return Ok(recording.check_readable()?);
+        }
+        progress.show(|| format!("Reading: {} observations", grouped(recording.observations())));
+    }
+}
+
+impl Loaded {
+    /// Folds what had arrived by `now`, and hands over each event.
+    pub fn fold(&self, config: Config, now: Millis, mut on_event: impl FnMut(Event) -> Result<()>) -> Result<Engine> {
+        let (mut engine, mut replay, mut progress) = (Engine::new(config), Replay::new(&self.recording), Progress::new());
+        loop {
+            let has_more = replay.play(&self.recording, now, 1 << 16, &mut engine.intake(DUSK));
+            if !has_more {
+                engine.handle_timeout(now);
+            }
+            std::iter::from_fn(|| engine.poll_event()).try_for_each(&mut on_event)?;
+            if !has_more {
+                return Ok(engine);
+            }
+            progress.show(|| format!("Folding: {}%", 100 * (engine.now() - self.arrivals.from) / self.arrivals.length().max(1)));
+        }
+    }
+}
+
+/// Reports on standard error, once the work has taken long enough to wonder about.
+struct Progress {
+    next: Instant,
+    is_on_screen: bool,
+}
+
+impl Progress {
+    fn new() -> Self {
+        Self { next: Instant::now() + Duration::from_millis(500), is_on_screen: false }
+    }
+
+    fn show(&mut self, text: impl FnOnce() -> String) {
+        if Instant::now() >= self.next {
+            self.is_on_screen = std::io::stderr().is_terminal();
+            self.next = Instant::now() + Duration::from_millis(if self.is_on_screen { 200 } else { 2000 });
+            if self.is_on_screen { eprint!("\r\x1b[K{}", text()) } else { eprintln!("{}", text()) }
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_on_screen {
+            eprint!("\r\x1b[K");
+        }
+    }
+}
