@@ -1,0 +1,81 @@
+//! Time zones from `Intl`, so that the bundle carries no database of them.
+
+use freshgate::Millis;
+use freshgate::model::calendar::{Zone, midnight, utc_only};
+use freshgate::model::time::{DAY, HOUR, MINUTE, SECOND};
+use js_sys::Array;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use wasm_bindgen::prelude::*;
+
+const MOST_CACHED: usize = 4000;
+
+#[wasm_bindgen]
+extern "C" {
+    type DateTimeFormat;
+    #[wasm_bindgen(constructor, js_namespace = Intl, catch)]
+    fn new(locale: &str, options: &JsValue) -> Result<DateTimeFormat, JsValue>;
+    #[wasm_bindgen(method)]
+    fn format(this: &DateTimeFormat, time: f64) -> String;
+
+    #[wasm_bindgen(js_namespace = Intl, js_name = supportedValuesOf)]
+    fn supported_values_of(key: &str) -> Array;
+}
+
+struct IntlZone {
+    format: DateTimeFormat,
+    offsets: RefCell<BTreeMap<Millis, Millis>>,
+}
+
+thread_local! {
+    /// Making a formatter takes milliseconds, and most pages use one zone.
+    static LATEST: RefCell<Option<(String, Rc<dyn Zone>)>> = const { RefCell::new(None) };
+}
+
+impl IntlZone {
+    fn ask(&self, time: Millis) -> Millis {
+        let mut offsets = self.offsets.borrow_mut();
+        if offsets.len() > MOST_CACHED {
+            offsets.clear();
+        }
+        *offsets.entry(time).or_insert_with(|| {
+            let text = self.format.format(time.clamp(-20_000 * DAY, 2_000_000 * DAY) as f64);
+            let parts: Vec<Millis> = text.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect();
+            let [month, day, year, hour, minute, second] = parts[..] else { return 0 };
+            let local = midnight(year as i32, month as u8, day as u8).map(|midnight| midnight + hour * HOUR + minute * MINUTE + second * SECOND);
+            local.map_or(0, |local| local - time.clamp(-20_000 * DAY, 2_000_000 * DAY))
+        })
+    }
+}
+
+impl Zone for IntlZone {
+    /// Only a day on which the offset changes is looked into.
+    fn offset_at(&self, time: Millis) -> Millis {
+        let day = time - time.rem_euclid(DAY);
+        let offset = self.ask(day);
+        if offset == self.ask(day + DAY) { offset } else { self.ask(time - time.rem_euclid(MINUTE)) }
+    }
+}
+
+/// The empty name is the browser's own zone.
+pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
+    if let Some(zone) = utc_only(name).ok().or_else(|| LATEST.with_borrow(|latest| latest.clone().filter(|latest| latest.0 == name).map(|latest| latest.1))) {
+        return Ok(zone);
+    }
+    let mut options = serde_json::json!({ "hourCycle": "h23" });
+    ["year", "month", "day", "hour", "minute", "second"].iter().for_each(|part| options[part] = "numeric".into());
+    if !name.is_empty() {
+        options["timeZone"] = name.into();
+    }
+    let Ok(Ok(format)) = js_sys::JSON::parse(&options.to_string()).map(|options| DateTimeFormat::new("en-US", &options)) else {
+        freshgate::refuse!("timezone: {name:?} is not an IANA zone, such as \"Europe/Berlin\"");
+    };
+    let zone: Rc<dyn Zone> = Rc::new(IntlZone { format, offsets: RefCell::default() });
+    LATEST.set(Some((name.into(), zone.clone())));
+    Ok(zone)
+}
+
+pub fn names() -> Vec<String> {
+    ["UTC".into()].into_iter().chain(supported_values_of("timeZone").iter().filter_map(|name| name.as_string())).collect()
+}

@@ -1,0 +1,164 @@
+import { hasFailed, load, messageOf, working } from "./runtime.js";
+
+/** @import { FeedOptions, Frame, Range } from "../types/freshgate.js" */
+/** @import { FeedCore } from "../wasm/freshgate-web.js" */
+
+const EVENT_TYPES = ["ready", "overdue", "corrected", "revoked", "stale", "live"];
+/** Objects are turned into JSON this many at a time, to stay far below the limit on a frame. */
+const OBJECTS_PER_FRAME = 10_000;
+
+/** @type {WeakMap<Feed, FeedCore>} */
+const cores = new WeakMap();
+
+/** @param {Feed} feed */
+export function coreOf(feed) {
+  working();
+  const core = cores.get(feed);
+  if (!core) throw new Error(feed instanceof Feed ? "This feed is closed." : "`feed` must come from `await Feed.create()`.");
+  return core;
+}
+
+/**
+ * Calls `listener` with each of the feed's events, until the returned function is called.
+ * @param {Feed} feed
+ * @param {(event: CustomEvent) => void} listener
+ */
+export function onEveryEvent(feed, listener) {
+  const forward = /** @type {EventListener} */ (listener);
+  for (const type of EVENT_TYPES) feed.addEventListener(type, forward);
+  return () => EVENT_TYPES.forEach((type) => feed.removeEventListener(type, forward));
+}
+
+/** @param {string | URL} url */
+function socketAddress(url) {
+  const address = URL.canParse(url, globalThis.location?.href) && new URL(url, globalThis.location?.href);
+  if (!address || !/^(ws|http)s?:$/.test(address.protocol)) throw new Error("it must start with ws:// or wss://");
+  address.hash = "";
+  return address.href.replace(/^http/, "ws");
+}
+
+/** @param {number | Date | null | undefined} time */
+const millis = (time) => (time == null ? undefined : Number(time));
+/** @param {ArrayLike<number>} column */
+const floats = (column) => (column instanceof Float64Array ? column : Float64Array.from(column, (item) => item ?? NaN));
+/** @param {any} message */
+const withPlainColumns = (message) =>
+  ArrayBuffer.isView(message?.times) || ArrayBuffer.isView(message?.values)
+    ? { ...message, times: Array.from(message.times ?? []), values: message.values && Array.from(message.values) }
+    : message;
+
+/** Lets the page breathe, without the delay that nested or hidden timers get. */
+function nextTask() {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(null);
+  });
+}
+
+export class Feed extends EventTarget {
+  /** @type {string | undefined} */
+  #encoding;
+
+  /** @param {FeedOptions} options */
+  static async create({ url, config = {}, now, ...unknown } = {}) {
+    for (const key in unknown) throw new Error(`Feed.create has no option \`${key}\`; it takes url, config and now.`);
+    await load();
+    const feed = new Feed();
+    const text = typeof config === "string" ? config : JSON.stringify(config ?? {});
+    const dispatch = (/** @type {{ type: string }} */ detail) => feed.dispatchEvent(new CustomEvent(detail.type, { detail }));
+    const core = new (working().FeedCore)(text, now, dispatch);
+    cores.set(feed, core);
+    feed.#encoding = JSON.parse(text).encoding;
+    if (url === "demo") core.simulate();
+    else if (url) core.connect((/** @type {number} */ attempt) => feed.#open(attempt, url));
+    return feed;
+  }
+
+  /**
+   * @param {number} attempt
+   * @param {NonNullable<FeedOptions["url"]>} url
+   */
+  async #open(attempt, url) {
+    let address, failure;
+    try {
+      address = socketAddress(await (typeof url === "function" ? url() : url));
+    } catch (error) {
+      failure = `The page gave no usable address for the feed: ${messageOf(error)}.`;
+    }
+    await undefined;
+    if (!hasFailed()) cores.get(this)?.open(attempt, address, failure);
+  }
+
+  get status() {
+    return cores.has(this) && !hasFailed() ? coreOf(this).status() : "closed";
+  }
+
+  /** @param {Frame} frame */
+  push(frame) {
+    const core = coreOf(this);
+    if (typeof frame === "string" || frame instanceof ArrayBuffer) return core.push(frame);
+    if (ArrayBuffer.isView(frame)) return core.push(new Uint8Array(frame.buffer, frame.byteOffset, frame.byteLength));
+    if (frame instanceof Blob) throw new Error("push() cannot wait for a Blob; use `await feed.load(blob)`.");
+    const messages = Array.isArray(frame) ? frame : [frame];
+    for (let start = 0; start < messages.length; start += OBJECTS_PER_FRAME) {
+      core.push(JSON.stringify(messages.slice(start, start + OBJECTS_PER_FRAME).map(withPlainColumns)));
+    }
+  }
+
+  /**
+   * @param {string} channel
+   * @param {ArrayLike<number>} times
+   * @param {ArrayLike<number>} values
+   */
+  pushColumns(channel, times, values) {
+    coreOf(this).pushColumns(channel, floats(times), floats(values));
+  }
+
+  /** @param {Blob} file */
+  async load(file) {
+    const reader = file.stream().pipeThrough(new TextDecoderStream(this.#encoding)).getReader();
+    const loader = new (working().Loader)(coreOf(this));
+    try {
+      for (let isDone = false; !isDone; ) {
+        const { value, done } = await reader.read();
+        if ((isDone = done)) loader.finish();
+        else loader.push(value);
+        do await nextTask();
+        while (coreOf(this) && loader.work());
+      }
+    } finally {
+      if (!hasFailed()) loader.free();
+      reader.cancel().catch(() => {});
+    }
+  }
+
+  /**
+   * @param {string} channel
+   * @param {{ at?: number | Date }} options
+   */
+  reading(channel, { at } = {}) {
+    return coreOf(this).reading(channel, millis(at));
+  }
+
+  /**
+   * @param {string} channel
+   * @param {Range} range
+   */
+  summary(channel, { from, to }) {
+    return coreOf(this).summary(channel, Number(from), Number(to));
+  }
+
+  /** @param {{ knownAt?: number | Date }} options */
+  report({ knownAt } = {}) {
+    return coreOf(this).report(millis(knownAt));
+  }
+
+  close() {
+    const core = cores.get(this);
+    if (!cores.delete(this) || hasFailed()) return;
+    core?.close();
+    // A listener may be closing the feed from inside one of its own calls.
+    queueMicrotask(() => core?.free());
+  }
+}

@@ -1,0 +1,1 @@
+declare const WASM_BASE64: string;
