@@ -120,9 +120,12 @@ impl Tracer<'_> {
                 at = self.columns.next(at);
             }
         } else if let Some(last) = self.columns.previous(end) {
-            let (first, last, extent) = (self.columns.sample(start).1, self.columns.sample(last).1, self.columns.extent(start..end));
-            let x = self.run().last().map_or(centre, |before| before.0.max(centre)).min(self.limits.end).max(self.limits.start);
-            [first, extent.low, extent.high, last].into_iter().for_each(|level| self.push(x, if level.is_finite() { level } else { f64::NAN }));
+            let (first, last, extent) = (self.columns.sample(start), self.columns.sample(last), self.columns.extent(start..end));
+            let (first_x, last_x) = (self.viewport.x_of(first.0), self.viewport.x_of(last.0));
+            let middle = centre.max(first_x).min(last_x).min(self.limits.end);
+            self.push(first_x, first.1);
+            [extent.low, extent.high].into_iter().filter(|_| !extent.is_empty()).for_each(|level| self.push(middle, level));
+            self.push(last_x, last.1);
         }
     }
 

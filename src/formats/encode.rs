@@ -22,25 +22,18 @@ impl Encoder {
         String::from_utf8(std::mem::take(&mut self.text)).expect("serde_json writes UTF-8")
     }
 
-    /// Writes a channel's observations, as columns wherever several in a row allow it.
-    fn series(&mut self, name: Name<'_>, observations: &[Observation<'_>]) {
-        let fits_columns = |one: &Observation<'_>| one.is_plain() && one.time.is_some() && one.value.is_some() && one.quality() == Quality::Good;
-        for run in observations.chunk_by(|one, next| fits_columns(one) && fits_columns(next)) {
-            if let [only] = run {
-                self.observe(name, only.clone());
-                continue;
-            }
-            self.open(name);
-            self.member("times", &run.iter().filter_map(|one| Some(Stamp(one.time?.0))).collect::<Vec<_>>());
-            self.member("values", &run.iter().map(|one| one.value).collect::<Vec<_>>());
-            let arrivals: Vec<_> = run.iter().map(|one| one.received.map(|received| Stamp(received.0))).collect();
-            if arrivals.iter().all(|arrival| *arrival == arrivals[0]) {
-                self.member("received", &arrivals[0]);
-            } else {
-                self.member("received", &arrivals);
-            }
-            self.text.extend(b"}\n");
+    /// Writes plain values of one channel as columns.
+    fn columns(&mut self, name: Name<'_>, run: &[Observation<'_>]) {
+        self.open(name);
+        self.member("times", &run.iter().filter_map(|one| Some(Stamp(one.time?.0))).collect::<Vec<_>>());
+        self.member("values", &run.iter().map(|one| one.value).collect::<Vec<_>>());
+        let arrivals: Vec<_> = run.iter().map(|one| one.received.map(|received| Stamp(received.0))).collect();
+        if arrivals.iter().all(|arrival| *arrival == arrivals[0]) {
+            self.member("received", &arrivals[0]);
+        } else {
+            self.member("received", &arrivals);
         }
+        self.text.extend(b"}\n");
     }
 
     fn open(&mut self, name: Name<'_>) {
@@ -76,7 +69,12 @@ impl Frames {
     const LONGEST_COLUMN: usize = 4000;
 
     fn flush(&mut self) {
-        self.encoder.series(Name { source: self.name.0.as_deref(), channel: self.name.1.as_deref() }, &self.held);
+        let name = Name { source: self.name.0.as_deref(), channel: self.name.1.as_deref() };
+        match &self.held[..] {
+            [] => {}
+            [only] => self.encoder.observe(name, only.clone()),
+            run => self.encoder.columns(name, run),
+        }
         self.held.clear();
         if self.encoder.len() >= Self::FRAME_BYTES {
             self.done.push(self.encoder.take());
@@ -92,6 +90,10 @@ impl Frames {
 
 impl Sink for Frames {
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+        if !observation.is_plain() || observation.time.and(observation.value).is_none() {
+            self.flush();
+            return self.encoder.observe(name, observation);
+        }
         if (name.source, name.channel) != (self.name.0.as_deref(), self.name.1.as_deref()) || self.held.len() == Self::LONGEST_COLUMN {
             self.flush();
             self.name = (name.source.map(String::from), name.channel.map(String::from));

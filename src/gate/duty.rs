@@ -119,7 +119,7 @@ pub fn close_after(site: &Site, window: Span) -> (Millis, Option<usize>) {
     longest
 }
 
-/// Among windows with no observations, the start of the first after `window` where the source may stand differently.
+/// The start of the first window after `window` where the source may stand differently.
 pub fn next_change(site: &Site, source: &Source, window: Span) -> Millis {
     let mut moments = vec![source.required_from, source.until, source.complete_until];
     let session = source.sessions.partition_point(|change| change.time < window.to);
@@ -128,6 +128,7 @@ pub fn next_change(site: &Site, source: &Source, window: Span) -> Millis {
     moments.extend(source.life.next(window.to - 1).filter(|_| source.slow_limit.is_some()).map(|next| next.from));
     for channel in site.channels_of(source) {
         moments.extend([channel.until(), channel.paced_from, channel.first_arrival.unwrap_or(DUSK)]);
+        moments.extend([&channel.usable, &channel.bad].into_iter().filter_map(|columns| columns.from(window.from)).map(|next| next.time));
         moments.extend(channel.pace.epochs().iter().map(|epoch| epoch.from));
         if let Some(limit) = channel.limit_at(window.from).filter(|_| source.slow_limit.is_some()) {
             moments.extend(channel.usable.before(window.to).map(|last| last.time + limit));

@@ -19,7 +19,7 @@ impl Lens<'_> {
         let mut csv = String::from("\u{feff}time,source,channel,value,unit,state,quality,status,reason,until,received\r\n");
         for channel in channels.iter().map(|index| &site.channels[*index]) {
             let (name, unit) = (format!("{},{}", cell(channel.source_name()), cell(channel.name())), cell(channel.unit()));
-            let gaps = site.gaps(channel, span, self.now).into_iter().filter(|gap| gap.span(self.now).overlaps(span));
+            let gaps = site.gaps(channel, span, self.now).into_iter().filter(|gap| gap.to.is_some() || span.from < self.now);
             let gaps = gaps.map(|gap| (gap.from, gap.to, "stale", gap.status.unwrap_or_default(), gap.reason.to_string()));
             let unloaded = site.unloaded.overlapping(span).iter().map(|part| part.clip(span));
             let mut holes: Vec<_> = gaps.chain(unloaded.map(|part| (part.from, Some(part.to), "unknown", String::new(), "not-loaded".into()))).collect();

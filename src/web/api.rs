@@ -143,7 +143,7 @@ impl View {
     pub fn csv(&self) -> String {
         self.0.hub.catch_up();
         let ui = self.0.ui;
-        ui.look(|lens| lens.csv(&ui.matching(lens), ui.period(lens).0))
+        ui.look(|lens| lens.csv(&ui.matching(lens), ui.charted(lens)))
     }
 }
 

@@ -242,6 +242,12 @@ impl Ui {
         (Span::new(lens.now - length, lens.now), is_moving)
     }
 
+    /// The span whose readings are on the charts, which draw both of their ends.
+    pub fn charted(self, lens: &Lens<'_>) -> Span {
+        let span = self.period(lens).0;
+        Span::new(span.from, span.to + 1)
+    }
+
     /// The channels that the element's attribute and the search leave, by source.
     pub fn matching(self, lens: &Lens<'_>) -> Vec<usize> {
         let (site, search, doubtful_only) = (lens.site(), self.search.get().to_lowercase(), self.doubtful_only.get());

@@ -104,7 +104,10 @@ impl Records {
                     let (result, taken, added) = self.quoted.read_field(piece, &mut self.scratch[written..]);
                     (piece, written) = (&piece[taken..], written + added);
                     if let csv_core::ReadFieldResult::Field { record_end } = result {
-                        self.cells.push(std::mem::replace(&mut start, written)..written);
+                        let cell = std::mem::replace(&mut start, written)..written;
+                        // Quotes after a space are not CSV's, but people write them.
+                        let is_loosely_quoted = matches!(self.scratch[cell.clone()], [b' ', b'"', .., b'"']);
+                        self.cells.push(if is_loosely_quoted { cell.start + 2..cell.end - 1 } else { cell });
                         if record_end {
                             // A quote that closes in mid-cell on a later line belongs to another row.
                             let is_stray = text[..end].contains(&b'\n') && memchr::memchr_iter(b'"', &text[..end]).count() % 2 == 1;

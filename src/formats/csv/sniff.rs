@@ -99,7 +99,9 @@ impl Table {
 
         // A preamble may hold a date too, so the data starts after the first heading that names its time.
         let first_data = rows.iter().position(is_data)?;
-        let labelled = rows.iter().take(first_data + 30).position(|row| is_heading(row) && names_time(row) && row.len() >= width);
+        let heads_numbers = |at: usize| rows.get(at + 1).is_some_and(|next| is_data(next) && next.len() <= rows[at].len() && next.iter().any(|cell| is_number(cell)));
+        let is_labelled = |at: &usize| is_heading(&rows[*at]) && names_time(&rows[*at]) && (rows[*at].len() >= width || heads_numbers(*at));
+        let labelled = (0..rows.len().min(first_data + 30)).find(is_labelled);
         let labelled = labelled.filter(|at| rows[..*at].iter().filter(|row| is_data(row) && row.len() >= width).count() < 3);
         let first = labelled.and_then(|at| Some(at + rows[at..].iter().position(is_data)?)).unwrap_or(first_data);
         let filled = |at: &usize| rows[*at].iter().filter(|cell| !cell.is_empty() && !is_number(cell)).count().min(width);

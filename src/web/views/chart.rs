@@ -29,7 +29,7 @@ fn legend_entry(ui: Ui, id: Memo<String>, slot: usize, in_dashboard: bool) -> An
         reading(shown),
     ];
     if in_dashboard {
-        let statistics = ui.follow(ui.lists, move |lens| resolve(lens, &[id.get()]).first().map(|index| lens.statistics(&lens.site().channels[*index], ui.period(lens).0)));
+        let statistics = ui.follow(ui.lists, move |lens| resolve(lens, &[id.get()]).first().map(|index| lens.statistics(&lens.site().channels[*index], ui.charted(lens))));
         parts.push(span("statistics", move || statistics.get().unwrap_or_default()));
     }
     group("entry", parts)
@@ -42,7 +42,7 @@ pub fn chart(ui: Ui, ids: Memo<Vec<String>>, in_dashboard: bool, tools: AnyView)
     let drawing = when(move || !ui.shows_tables.get(), move || plot::plot(ui, Content::Chart(ids), name, Signal::stored(None), ().into_any()));
     let table = when(move || ui.shows_tables.get(), move || {
         let listing = Listing { caption: "Readings and gaps, latest first", empty: "No readings in this period.", size: 10, ..Listing::PLAIN };
-        listing.show(ui, ui.lists, move |lens, rows| lens.readings_table(&resolve(lens, &ids.get()), ui.period(lens).0, rows))
+        listing.show(ui, ui.lists, move |lens, rows| lens.readings_table(&resolve(lens, &ids.get()), ui.charted(lens), rows))
     });
     view! { <figure class="chart" part="chart"><figcaption class="legend" part="legend">{legend}{tools}</figcaption>{drawing}{table}</figure> }.into_any()
 }

@@ -42,11 +42,11 @@ fn chosen<'a>(ui: Ui, lens: &Lens<'a>) -> Option<(usize, &'a Channel)> {
 
 fn channel(ui: Ui) -> AnyView {
     let heading = ui.follow(ui.values, move |lens| chosen(ui, lens).map(|(_, channel)| (lens.title(channel), lens.current(channel))).unwrap_or_default());
-    let statistics = ui.follow(ui.lists, move |lens| chosen(ui, lens).map(|(_, channel)| lens.statistics(channel, ui.period(lens).0)).unwrap_or_default());
+    let statistics = ui.follow(ui.lists, move |lens| chosen(ui, lens).map(|(_, channel)| lens.statistics(channel, ui.charted(lens))).unwrap_or_default());
     let facts = Listing { caption: "Rhythm, lateness and counts", ..Listing::PLAIN }.show(ui, ui.values, move |lens, _| lens.channel_facts(chosen(ui, lens).map(|(_, channel)| channel)));
     let gaps = Listing { caption: "Its gaps in this period", empty: "No gaps in this period.", size: 5, choose: jump_to_gap };
     let gaps = gaps.show(ui, ui.lists, move |lens, rows| lens.gap_table(&Vec::from_iter(chosen(ui, lens).map(|(index, _)| index)), ui.period(lens).0, true, rows));
-    let title = view! { <h3>{move || heading.get().0}</h3> }.into_any();
+    let title = span("subhead", move || heading.get().0);
     vec![title, reading(Memo::new(move |_| heading.get().1)), span("note", move || statistics.get()), gaps, group("facts", vec![facts])].into_any()
 }
 

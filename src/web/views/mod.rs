@@ -1,4 +1,6 @@
 //! The elements' DOM. All text from a feed goes in as text nodes.
+//!
+//! No element here is wholly static: Leptos would build it through `innerHTML`, which Trusted Types forbids.
 
 mod chart;
 mod dashboard;

@@ -51,7 +51,7 @@ fn pause(ui: Ui, is_brief: bool) -> AnyView {
             (None, false) => ui.range.get().map_or(String::new(), |range| format!("Charts show {} to {}. Values are the latest.", lens.when(range.from), lens.when(range.to))),
         });
         let back = button("primary", move || if ui.is_recording() { "Show all" } else { "Back to live" }.into(), move || ui.return_to_live());
-        view! { <div class="banner paused" part="banner"><strong>"Not live"</strong>" "{span("advice", move || what.get())}{back}</div> }.into_any()
+        view! { <div class="banner paused" part="banner"><strong>{text(|| "Not live".into())}</strong>" "{span("advice", move || what.get())}{back}</div> }.into_any()
     })
 }
 

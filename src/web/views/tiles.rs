@@ -22,7 +22,7 @@ pub fn tiles(ui: Ui, entries: Memo<Vec<(String, String)>>) -> AnyView {
         let entry = item(entries, slot);
         let id = Memo::new(move |_| entry.get().0);
         let (content, shown) = face(ui, id, true);
-        let heading = when(move || !entry.get().1.is_empty(), move || view! { <h3>{move || entry.get().1}</h3> }.into_any());
+        let heading = when(move || !entry.get().1.is_empty(), move || span("subhead", move || entry.get().1));
         let tile = view! { <button type="button" class="tile" part="tile" data-tone=move || shown.get().tone.name() on:click=move |_| inspect(ui, id.get())>{content}</button> };
         vec![heading, tile.into_any()].into_any()
     };

@@ -1,7 +1,7 @@
 //! Period, "as known at", zone, theme and export.
 
 use super::chart::table_toggle;
-use super::parts::{button, group, span, toggle};
+use super::parts::{button, group, span, text, toggle};
 use crate::ui::{Length, Ui};
 use freshgate::model::calendar::{Placement, Written, place};
 use freshgate::model::time::{DAY, HOUR, MINUTE};
@@ -67,7 +67,7 @@ fn menu(title: &'static str, fields: Vec<AnyView>, fill: Box<dyn Fn() + Send>, a
     view! {
         <details name="menu" on:keydown=|event| if event.key() == "Escape" { close_menu(&event) }>
             <summary on:click=move |_| (refusal.set(String::new()), fill()).0>{title}</summary>
-            <form class="menu" on:submit=submit>{fields}<div role="alert">{span("refusal", move || refusal.get())}</div><button class="primary">"Apply"</button></form>
+            <form class="menu" on:submit=submit>{fields}<div role="alert">{span("refusal", move || refusal.get())}</div><button class="primary">{text(|| "Apply".into())}</button></form>
         </details>
     }
     .into_any()

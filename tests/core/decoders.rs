@@ -1,0 +1,158 @@
+//! Seeded properties of every decoder: what is written is read back, and no damage makes one panic or hang.
+
+use crate::support::{NOON, cases, config, messages, record, stored, zone};
+use fastrand::Rng;
+use freshgate::formats::{Decoder, Encoder, Frames};
+use freshgate::link::MqttSession;
+use freshgate::model::calendar::{Local, Utc};
+use freshgate::model::{Grade, Quality};
+use freshgate::{Config, Engine, Feed, Name, Observation, Sink, Value};
+use serde_json::json;
+
+fn number(random: &mut Rng) -> f64 {
+    let any = f64::from_bits(random.u64(..));
+    if any.is_finite() && random.bool() { any } else { (random.f64() * 1e5).round() / 100.0 }
+}
+
+fn folded(send: impl FnOnce(&mut Feed)) -> Vec<String> {
+    let mut feed = Feed::new(json!({ "mapping": { "source": "dev", "time": "at.0", "fields": { "x": "data.x" } } }), zone).unwrap();
+    send(&mut feed);
+    assert_eq!(feed.engine().rejections().next(), None);
+    stored(feed.engine())
+}
+
+#[test]
+fn native_messages_read_back_the_same_by_the_fast_lane_and_the_general_reader() {
+    for seed in cases(300) {
+        let (mut random, mut lines, mut frames, mut direct) = (Rng::with_seed(seed), Encoder::default(), Frames::default(), Engine::new(Config::default()));
+        let mut intake = direct.intake(NOON);
+        for _ in 0..40 {
+            let source = ["a", "naïve", "quote\"d"][random.usize(..3)];
+            let value = [Some(Value::Number(number(&mut random))), Some(Value::Number(1.5)), Some(Value::Boolean(true)), None][random.usize(..4)];
+            let grade = [Grade::GOOD, Grade::GOOD, Grade::from_flag(false), Grade::named(Quality::Uncertain, "Why")][random.usize(..4)].clone();
+            let time = if random.u8(..20) == 0 { random.i64(-5000..5000) } else { NOON - random.i64(0..100_000) };
+            let observation = Observation { value, grade, revision: random.u32(..9) / 8, ..Observation::at(time, 0.0) };
+            [&mut lines as &mut dyn Sink, &mut frames, &mut intake].into_iter().for_each(|sink| sink.observe(Name::new(source, "x"), observation.clone()));
+        }
+        drop(intake);
+        let (text, mut fast) = (lines.take(), Feed::new(json!({}), zone).unwrap());
+        fast.push(NOON, text.as_bytes());
+        assert_eq!(stored(fast.engine()), stored(&direct), "seed {seed}");
+        // A mapping turns the fast lane off.
+        assert_eq!(folded(|feed| feed.push(NOON, text.as_bytes())), stored(&direct), "seed {seed}");
+        assert_eq!(folded(|feed| frames.finish().iter().for_each(|frame| feed.push(NOON, frame.as_bytes()))), stored(&direct), "seed {seed}");
+    }
+}
+
+/// Payload with a timestamp and one double metric named `x`.
+fn sparkplug(time: i64, value: f64) -> Vec<u8> {
+    let mut bytes = vec![0x08];
+    prost::encoding::encode_varint(time as u64, &mut bytes);
+    [&bytes[..], &[0x12, 14, 0x0A, 1, b'x', 0x20, 10, 0x69], &value.to_le_bytes()].concat()
+}
+
+#[test]
+fn every_format_carries_any_time_and_number() {
+    for seed in cases(500) {
+        let mut random = Rng::with_seed(seed);
+        let (time, value) = (NOON - random.i64(0..1_000_000_000), number(&mut random));
+        let iso = Local::at(time, &Utc).rfc3339();
+        let expected = folded(|feed| feed.push_columns(NOON, "a.b/x", &[time as f64], &[value]).unwrap());
+        for frame in [
+            format!("a,tag=b x={value:e} {time}000000"),
+            json!({ "name": "a", "tags": { "tag": "b" }, "fields": { "x": value }, "timestamp": time }).to_string(),
+            json!({ "values": [{ "id": "a.b.x", "v": value, "q": true, "t": time }] }).to_string(),
+            json!({ "topic": "a.b/x", "payload": { "value": value, "time": iso } }).to_string(),
+            json!({ "dev": "a.b", "at": [iso], "data": { "x": value } }).to_string(),
+            json!({ "PublisherId": "a", "DataSetWriterId": "b", "Timestamp": iso, "Payload": { "x": { "Value": value } } }).to_string(),
+            json!({ "EndpointUrl": "a.b", "NodeId": "x", "Value": { "Value": value, "SourceTimestamp": iso } }).to_string(),
+        ] {
+            assert_eq!(folded(|feed| feed.push(NOON, frame.as_bytes())), expected, "{frame}");
+        }
+        let table = format!("time;source;x\n{iso};a.b;{}\n", format!("{value:e}").replace('.', ","));
+        let rows = messages(record(table.as_bytes(), &json!({}), 7).unwrap());
+        assert_eq!(folded(|feed| feed.push_with(NOON, |sink| rows.into_iter().for_each(|row| row.send(sink)))), expected, "{table}");
+        let mut engine = Engine::new(Config::default());
+        Decoder::new(&Config::default(), zone).unwrap().publication(NOON, "spBv1.0/a/NBIRTH/b", &sparkplug(time, value), false, &mut engine.intake(NOON));
+        assert_eq!(stored(&engine), expected);
+    }
+}
+
+#[test]
+fn a_file_reads_the_same_in_pieces_of_any_size() {
+    let rows = || (0..12_000).map(|step| NOON + step * 1000);
+    let files = [
+        rows().fold("time,a,note\r\n".to_owned(), |text, time| text + &format!("{time},{},\"x,\r\ny\"\r\n", time % 97)),
+        rows().map(|time| format!("{{\"source\":\"a\",\"time\":{time},\"value\":1.25,\"id\":\"k\"}}\n")).collect(),
+        serde_json::to_string_pretty(&rows().map(|time| json!({ "source": "a", "time": time, "value": 1.25 })).collect::<Vec<_>>()).unwrap(),
+        rows().map(|time| format!("pump,unit=p1 a=1.25,b=2i {time}\n")).collect(),
+    ];
+    for file in files {
+        let whole = record(file.as_bytes(), &json!({}), usize::MAX).unwrap();
+        assert!(whole.observations() >= 12_000);
+        let whole = messages(whole);
+        [1, 61, 4099, 300_001].into_iter().for_each(|piece| assert!(messages(record(file.as_bytes(), &json!({}), piece).unwrap()) == whole, "{piece}"));
+    }
+}
+
+const SAMPLES: [&str; 14] = [
+    r#"[{"source":"a","channel":"x","time":1783080000000,"value":4.2,"quality":"uncertain","revision":1,"received":1783080001250},{"source":"a","channel":"x","times":[1,2],"values":[1,null]}]"#,
+    r#"{"type":"heartbeat","source":"a","time":1783080060000,"completeUntil":1783080060000}{"type":"clock","time":1783080060000,"rate":2}{"type":"config","config":{"window":"1s","interval":"2s","stale":"3x"}}"#,
+    r#"{"type":"hello","durable":true,"stored":{"from":0,"to":60000}}{"type":"restoring","from":0,"to":60000}{"type":"verdict","start":0,"end":60000,"progress":{"readyAt":5,"closeAfter":1},"marks":[["a",{"standing":"missing"}]],"blame":["a",1]}{"type":"restored","from":0,"to":60000}"#,
+    r#"{"type":"session","source":"a","up":true,"time":1783080000000}{"type":"describe","source":"a","channel":"x","onChange":true,"intervalMs":5}{"type":"disconnected","from":1783080000000,"to":1783080000500}{"source":"a","channel":"x","value":1}"#,
+    r#"{"metrics":[{"name":"pump","tags":{"unit":"p1"},"fields":{"vib":4.2,"Quality":"OK (0x0)"},"timestamp":1783080000}]}"#,
+    "pump,unit=p1,hall=north\\ 2 vib=4.2,starts=17i,on=true,mode=\"auto\" 1783080000000000000\n",
+    r#"{"MessageType":"ua-data","PublisherId":"n","Messages":[{"DataSetWriterId":3,"Timestamp":"2026-07-03T12:00:00.2Z","Payload":{"V":{"Value":4.2,"Status":{"Code":2156658688}}}}]}"#,
+    r#"{"timestamp":1783080000250,"values":[{"id":"L.P.V","v":4.2,"q":true,"t":1783080000000}]}{"topic":"p/v","payload":{"value":1}}"#,
+    r#"{"dev":"p1","rows":[{"tag":"vib","ts":"13.07.2026 12:00","v":4.2}]}"#,
+    "Title\n\nDatum;Uhrzeit;a [m];b;Valid\n;;m;°C;\n25.10.2026;02:30:00;1.234,5;#-1;1\n25.10.2026;02:30:00;\"2,5\";3 °C;0\n",
+    "#,time,tag,value,quality\n1,7/13/2026 1:05 PM,a,1e3,Good\n2,7/14/2026 1:05 PM,b,on,Bad\n",
+    "#datatype,string,long,dateTime:RFC3339,double,string\n#default,max,,,,\n,result,table,_time,_value,_field\n,,0,2020-09-04T16:38:15Z,4.7,cpu\n",
+    "time,a\n46216.5,1\n46216.6,2\n",
+    r#"{"window":"1m","skew":"5m","memory":"8MB","sources":{"a":{"heartbeat":"30s","until":"2026-08-01T00:00:00Z","channels":{"x":{"interval":"1s","limits":{"high":7.1}}}}}}"#,
+];
+
+fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
+    let tokens = ["\"", "\n", "\r", ",", ";", "{", "}", "[", "]", "\\", "-", "é", "9223372036854775807", "-9223372036854775808", "1e308", "0", "null", "\u{feff}", "99999999999"];
+    for _ in 0..random.usize(1..5) {
+        let at = random.usize(..=bytes.len());
+        let end = (at + random.usize(..14)).min(bytes.len());
+        let digits = at..at + bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        match random.u8(..5) {
+            0 => drop(bytes.drain(at..end)),
+            1 => bytes.insert(at, random.u8(..)),
+            2 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
+            _ => drop(bytes.splice(digits, tokens[random.usize(..tokens.len())].bytes())),
+        }
+    }
+}
+
+#[test]
+fn damaged_input_never_panics() {
+    let settings = [json!({ "timezone": "Europe/Berlin" }), json!({ "dialect": "opc-ua", "mapping": { "each": "rows", "source": "dev", "channel": "tag", "time": "ts", "value": "v" } })];
+    let mut accepted = 0;
+    for seed in cases(20_000) {
+        let mut random = Rng::with_seed(seed);
+        let (mut text, settings) = (SAMPLES[seed as usize % SAMPLES.len()].as_bytes().to_vec(), &settings[random.usize(..2)]);
+        let mut protobuf = sparkplug(NOON, 1.0);
+        let mut packets = [&[0x20, 2, 1, 0, 0x90, 3, 0, 1, 0, 0x32, 7, 0, 1, b't', 0, 9, b'4', b'2', 0xD0, 0][..]].concat();
+        [&mut text, &mut protobuf, &mut packets].into_iter().for_each(|bytes| damage(bytes, &mut random));
+
+        let mut feed = Feed::new(settings.clone(), zone).unwrap();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            feed.push(NOON, &text);
+            feed.handle_timeout(NOON + 100_000);
+            feed.engine().known_at(NOON).report();
+            let mut engine = Engine::new(config(settings.clone()));
+            let mut decoder = Decoder::new(engine.config(), zone).unwrap();
+            for kind in ["NBIRTH/n", "DDATA/n/d", "NDEATH/n"] {
+                decoder.publication(NOON, &format!("spBv1.0/g/{kind}"), &protobuf, false, &mut engine.intake(NOON));
+            }
+            let _ = MqttSession::new(&Default::default(), "id", true, 0).unwrap().handle_bytes(0, &packets, &mut vec![]);
+            let _ = Config::from_json_text(&String::from_utf8_lossy(&text)).map(Engine::new);
+            feed.engine().report().channels.len() + crate::support::fold_file(&text, settings).map_or(0, |engine| engine.report().channels.len())
+        }));
+        accepted += outcome.unwrap_or_else(|_| panic!("seed {seed}: {}", String::from_utf8_lossy(&text)));
+    }
+    assert!(accepted > 5000, "too much damage to reach past the first check: {accepted}");
+}

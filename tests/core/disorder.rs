@@ -1,0 +1,204 @@
+//! What is stored depends on the set of observations, never on their order.
+
+use crate::support::{NOON, cases, config, drain, send, stored};
+use freshgate::model::time::{DAY, HOUR, MINUTE, SECOND};
+use freshgate::model::{Grade, Quality};
+use freshgate::{Engine, EventKind, Millis, Name, Observation, Signal, Sink, Span, State, WindowState};
+use serde_json::json;
+
+#[test]
+fn shuffling_duplicating_and_rebatching_change_nothing() {
+    let settings = json!({ "window": "10s", "allowance": "1s", "sources": {
+        "a": { "heartbeat": "2s", "channels": { "x": { "interval": "1s" }, "state": { "mode": "on-change" } } },
+        "b": { "channels": { "y": { "interval": "2s" }, "orders": { "mode": "events" } } },
+    }});
+    for seed in cases(1000) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let observation = |_| {
+            let quality = [Quality::Good, Quality::Good, Quality::Good, Quality::Uncertain, Quality::Bad][random.usize(..5)];
+            let grade = Grade { quality, status: random.choice([None, None, Some("one".into()), Some("two".into())]).unwrap() };
+            let plain = Observation::at(NOON + random.i64(0..90) * SECOND, random.u8(..3).into());
+            let id = ["a/x", "a/x", "a/state", "b/y", "b/orders"][random.usize(..5)];
+            (id, Observation { grade, revision: random.u32(..8) / 6, id: (random.u8(..6) == 0).then(|| "k".into()), ..plain })
+        };
+        let observations: Vec<_> = (0..20 + seed % 150).map(observation).collect();
+        let mut outcome = |is_disturbed: bool| {
+            let (mut sent, mut engine, mut now) = (observations.clone(), Engine::new(config(settings.clone())), NOON + 2 * MINUTE);
+            sent.sort_by_key(|(_, observation)| observation.time);
+            if is_disturbed {
+                sent.extend(observations.iter().filter(|_| random.u8(..4) == 0).cloned().collect::<Vec<_>>());
+                random.shuffle(&mut sent);
+            }
+            for batch in sent.chunks(if is_disturbed { random.usize(1..40) } else { 1 }) {
+                now += random.i64(0..3) * 100;
+                let mut intake = engine.intake(now);
+                batch.iter().for_each(|(id, observation)| intake.observe(Name::from_id(id), observation.clone()));
+                drop(intake);
+                // Reading in between must not leave anything stale in the caches.
+                (random.u8(..4) == 0).then(|| engine.report());
+            }
+            engine.handle_timeout(NOON + 4 * MINUTE);
+            let report = engine.report();
+            let channels: Vec<_> = report.channels.into_iter().map(|one| (one.reading, one.gaps, one.counts.stored, one.counts.conflicts)).collect();
+            (stored(&engine), channels, report.windows.into_iter().map(|one| (one.start, one.sources, one.missing)).collect::<Vec<_>>())
+        };
+        assert_eq!(outcome(false), outcome(true), "seed {seed}");
+    }
+}
+
+fn live_channel(seconds: Millis) -> Engine {
+    let mut engine = Engine::new(config(json!({ "sources": { "a": { "channels": { "x": { "interval": "1s" } } } } })));
+    (0..seconds).for_each(|second| send(&mut engine, NOON + second * SECOND + 100, "a/x", NOON + second * SECOND, 1.0));
+    engine
+}
+
+#[test]
+fn a_backfill_in_any_order_raises_no_alarm_and_leaves_the_present_alone() {
+    for order in ["oldest first", "newest first", "shuffled"] {
+        let mut engine = live_channel(200);
+        let allowance = engine.site().channels[0].allowance();
+        let mut batches: Vec<Millis> = (0..2 * DAY / SECOND / 900).collect();
+        match order {
+            "newest first" => batches.reverse(),
+            "shuffled" => fastrand::Rng::with_seed(1).shuffle(&mut batches),
+            _ => {}
+        }
+        let mut now = NOON + 200 * SECOND;
+        for batch in batches {
+            send(&mut engine, now + 100, "a/x", now, 1.0);
+            let mut intake = engine.intake(now + 500);
+            (0..900).for_each(|second| intake.observe(Name::new("a", "x"), Observation::at(NOON - 2 * DAY + (batch * 900 + second) * SECOND, 7.0)));
+            now += SECOND;
+        }
+        assert_eq!(drain(&mut engine).into_iter().find(|event| event.kind != EventKind::Ready), None, "{order}");
+        assert_eq!(engine.site().channels[0].allowance(), allowance, "{order}");
+        engine.handle_timeout(now + 20 * SECOND);
+        let report = engine.report();
+        assert!(matches!(report.channels[0].reading.state(), State::Stale { observed_at, .. } if observed_at == now - SECOND));
+        assert_eq!(report.channels[0].gaps.len(), 1, "only the open gap");
+        assert!(report.windows[..2 * 24 * 60].iter().all(|window| window.state == WindowState::Ready), "{order}");
+    }
+}
+
+#[test]
+fn one_observation_from_1970_costs_next_to_nothing() {
+    let mut engine = live_channel(100);
+    let before = engine.bytes();
+    send(&mut engine, NOON + 100 * SECOND, "a/x", 0, 5.0);
+    assert!(engine.bytes() < before + 4000);
+    assert!(engine.report().windows.len() < 10);
+    assert_eq!(engine.extent().unwrap().from, NOON);
+}
+
+#[test]
+fn years_of_silence_are_one_run_however_the_clock_got_there() {
+    let mut jumped = live_channel(60);
+    jumped.handle_timeout(NOON + 3650 * DAY);
+    assert!(jumped.gate().windows(Span::ALL).count() < 8 && drain(&mut jumped).len() < 20);
+
+    let (mut jumped, mut ticked) = (live_channel(60), live_channel(60));
+    jumped.handle_timeout(NOON + 3 * DAY);
+    (0..=3 * 24).for_each(|hour| ticked.handle_timeout(NOON + hour * HOUR));
+    assert!(ticked.gate().windows(Span::ALL).count() < 8);
+    assert_eq!(jumped.report(), ticked.report());
+    assert_eq!(jumped.report().sources[0].missing, 3 * 24 * 60 - 3);
+}
+
+#[test]
+fn a_daily_meter_keeps_days_of_windows_ready_in_constant_memory() {
+    let run = |ticks: Millis| {
+        let mut engine = Engine::new(config(json!({ "sources": { "meter": { "channels": { "kwh": { "interval": "1d" } } } } })));
+        send(&mut engine, NOON, "meter/kwh", NOON, 1.0);
+        (1..=ticks).for_each(|tick| engine.handle_timeout(NOON + 5 * DAY * tick / ticks));
+        assert!(engine.gate().windows(Span::ALL).count() < 10);
+        engine
+    };
+    let engine = run(1);
+    assert_eq!(engine.report(), run(500).report());
+    let window = |time| engine.gate().window_at(time).map(|window| (window.state(engine.site()), window.progress.ready_at));
+    assert_eq!(window(NOON + DAY), Some((WindowState::Ready, Some(NOON + DAY + MINUTE))));
+    assert_eq!(window(NOON + 3 * DAY - MINUTE), Some((WindowState::Ready, Some(NOON + 3 * DAY))));
+    assert_eq!(window(NOON + 3 * DAY), Some((WindowState::Overdue, None)));
+}
+
+#[test]
+fn complete_until_releases_a_long_run_at_once() {
+    let mut engine = Engine::new(config(json!({ "required": ["orders"] })));
+    engine.intake(NOON).observe(Name::from_id("orders"), Observation { value: None, ..Observation::at(NOON, 0.0) });
+    let now = NOON + 30 * DAY;
+    engine.handle_timeout(now - 1);
+    engine.intake(now).signal(Signal::Heartbeat { source: "orders".into(), time: Some(now), complete_until: Some(NOON + 20 * DAY), received: None });
+    engine.handle_timeout(now);
+    let state = |time| engine.window_report(&engine.gate().window_at(time).unwrap());
+    assert_eq!((state(NOON + 20 * DAY - 1).ready_at, state(NOON + 20 * DAY - 1).late), (Some(now), true));
+    assert_eq!(state(NOON + 20 * DAY).state, WindowState::Overdue);
+    assert!(engine.gate().windows(Span::ALL).count() < 10);
+}
+
+#[test]
+fn sparse_data_over_long_runs_is_judged_as_if_window_by_window() {
+    let settings = json!({ "window": "1s", "debounce": "0s", "allowance": "2s", "sources": {
+        "fast": { "channels": { "x": { "interval": "1s" } } },
+        "slow": { "channels": { "x": { "interval": "10m" } } },
+        "held": { "heartbeat": "5m", "channels": { "x": { "mode": "on-change" } } },
+        "orders": { "channels": { "x": { "mode": "events" } } },
+    }});
+    for seed in cases(60) {
+        let (mut random, mut engine, mut now) = (fastrand::Rng::with_seed(seed), Engine::new(config(settings.clone())), NOON);
+        let (mut sent, mut complete_until) = (Vec::<(&str, Millis)>::new(), 0);
+        for _ in 0..25 {
+            now += random.i64(0..30 * MINUTE);
+            let (source, time) = (["fast", "slow", "held", "orders"][random.usize(..4)], now - random.i64(0..3 * HOUR) * i64::from(random.bool()));
+            send(&mut engine, now, &format!("{source}/x"), time, 1.0);
+            sent.push((source, time));
+            if random.u8(..4) == 0 {
+                complete_until = complete_until.max(time);
+                engine.intake(now).signal(Signal::Heartbeat { source: "orders".into(), time: Some(time), complete_until: Some(time), received: None });
+            }
+        }
+        engine.handle_timeout(now + MINUTE);
+        for start in (engine.gate().covered().unwrap().from..now).step_by(SECOND as usize) {
+            let end = start + SECOND;
+            let has = |name, since: Millis| sent.iter().any(|(source, time)| *source == name && (since..end).contains(time));
+            let satisfied = [has("fast", start), has("held", end - 15 * MINUTE), has("orders", start) || complete_until >= end, has("slow", end - 30 * MINUTE)];
+            let missing: Vec<_> = ["fast", "held", "orders", "slow"].into_iter().zip(satisfied).filter(|one| !one.1).map(|one| one.0).collect();
+            let window = engine.gate().window_at(start).unwrap();
+            assert_eq!(window.missing(engine.site()), missing, "seed {seed}, window {start}");
+            assert_eq!(window.state(engine.site()) == WindowState::Ready, missing.is_empty(), "seed {seed}, window {start}");
+        }
+    }
+}
+
+#[test]
+fn a_lasting_change_of_rate_leaves_history_as_it_was() {
+    let mut engine = Engine::new(config(json!({})));
+    let early = (0..100).chain(110..300).map(|second| NOON + second * SECOND);
+    early.for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
+    let before = engine.report_on(Span::new(NOON, NOON + 4 * MINUTE));
+    (0..200).map(|step| NOON + (300 + 10 * step) * SECOND).for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
+    // A backfill at a third rate.
+    let now = engine.now();
+    let mut intake = engine.intake(now);
+    (1..50).for_each(|step| intake.observe(Name::new("a", "x"), Observation::at(NOON - step * 10 * MINUTE, 1.0)));
+    drop(intake);
+
+    let after = engine.report_on(Span::new(NOON, NOON + 4 * MINUTE));
+    assert_eq!((&before.channels[0].gaps, &before.windows), (&after.channels[0].gaps, &after.windows));
+    assert_eq!((before.channels[0].interval_ms, after.channels[0].interval_ms), (Some(SECOND), Some(10 * SECOND)));
+    assert_eq!(after.channels[0].interval_changes.len(), 2);
+    assert_eq!(engine.report_on(Span::new(NOON + 10 * MINUTE, now)).channels[0].gaps, []);
+    assert_eq!(engine.report_on(Span::new(0, NOON)).channels[0].gaps, []);
+}
+
+#[test]
+fn random_payments_get_no_interval() {
+    for seed in cases(200) {
+        let (mut random, mut engine, mut time) = (fastrand::Rng::with_seed(seed), Engine::new(config(json!({}))), NOON);
+        for _ in 0..300 {
+            time += 1 + (-random.f64().max(1e-9).ln() * 5000.0) as Millis;
+            send(&mut engine, time, "payments", time, 9.99);
+        }
+        let report = engine.report();
+        assert_eq!((report.channels[0].interval_ms, report.channels[0].gaps.len()), (None, 0), "seed {seed}");
+    }
+}
