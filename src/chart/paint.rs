@@ -119,8 +119,8 @@ impl<B: DrawingBackend> Pen<'_, B> {
     fn series(&self, scene: &Scene, series: &Series, colour: RGBColor) {
         let (frame, theme) = (&self.frame, self.theme);
         // The last column's right edge belongs to the margin.
-        let last_x = frame.right() - 0.07;
-        series.trace.runs().for_each(|run| self.line(run.iter().map(|(x, level)| (x.min(last_x), scene.y_of(*level))), colour));
+        let (last_x, y_of) = (frame.right() - 0.07, scene.heights());
+        series.trace.runs().for_each(|run| self.line(run.iter().map(|(x, level)| (if *x < last_x { *x } else { last_x }, y_of(*level))), colour));
         let radius = if series.trace.dots.len() > 200 { 1.2 } else { 2.2 };
         series.trace.dots.iter().for_each(|(x, level)| self.dot(*x, scene.y_of(*level), radius, colour));
         let middle = ((frame.top() + frame.bottom()) / 2.0).round();

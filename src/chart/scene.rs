@@ -93,7 +93,12 @@ impl Scene {
     /// Values beyond a fixed scale rest on its edge.
     #[inline]
     pub fn y_of(&self, value: f64) -> f64 {
-        let frame = &self.viewport.frame;
-        frame.bottom() - self.scale.share(value).clamp(0.0, 1.0) * (frame.bottom() - frame.top())
+        self.heights()(value)
+    }
+
+    /// [`Self::y_of`] for many values.
+    pub fn heights(&self) -> impl Fn(f64) -> f64 + use<> {
+        let (scale, top, bottom) = (self.scale, self.viewport.frame.top(), self.viewport.frame.bottom());
+        move |value| bottom - scale.share(value).clamp(0.0, 1.0) * (bottom - top)
     }
 }

@@ -68,6 +68,14 @@ impl Tracer<'_> {
         let mut breaks = reach.among(&breaks);
         let (mut column_end, mut centre, mut runs_in_column) = (Millis::MIN, 0.0, 0);
         while at < end {
+            if is_joined && runs_in_column < MOST_RUNS_PER_COLUMN {
+                // Points that have room to themselves need no reducing.
+                let (viewport, limit) = (self.viewport, breaks.first().map_or(span.to, |gap| gap.from.min(span.to)));
+                at = columns.while_sparse(at, limit, viewport.ms_per_px() as Millis, |time, level| self.push(viewport.x_of(time), level));
+                if at == end {
+                    break;
+                }
+            }
             let time = columns.sample(at).0;
             if time >= column_end {
                 let column = self.viewport.x_of(time).floor();

@@ -41,20 +41,22 @@ impl Frame {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Viewport {
     pub frame: Frame,
+    /// The frame's, kept at hand since every vertex needs it.
+    left: f64,
     from: f64,
     ms_per_px: f64,
 }
 
 impl Viewport {
     pub fn fixed(frame: Frame, span: Span) -> Self {
-        Self { frame, from: span.from as f64, ms_per_px: span.length().max(1) as f64 / (frame.right() - frame.left()) }
+        Self { frame, left: frame.left(), from: span.from as f64, ms_per_px: span.length().max(1) as f64 / (frame.right() - frame.left()) }
     }
 
     /// Ends just after `span` does, with columns anchored to absolute time so that a scrolling trace does not shimmer.
     pub fn following(frame: Frame, span: Span) -> Self {
         let ms_per_px = Self::fixed(frame, span).ms_per_px;
         let last_column = (span.to as f64 / ms_per_px).floor() + 1.0;
-        Self { frame, from: (last_column - (frame.right() - frame.left())) * ms_per_px, ms_per_px }
+        Self { frame, left: frame.left(), from: (last_column - (frame.right() - frame.left())) * ms_per_px, ms_per_px }
     }
 
     pub fn span(&self) -> Span {
@@ -67,13 +69,13 @@ impl Viewport {
 
     #[inline]
     pub fn x_of(&self, time: Millis) -> f64 {
-        self.frame.left() + (time as f64 - self.from) / self.ms_per_px
+        self.left + (time as f64 - self.from) / self.ms_per_px
     }
 
     /// The first whole millisecond at or right of `x`.
     #[inline]
     pub fn time_at(&self, x: f64) -> Millis {
-        (self.from + (x - self.frame.left()) * self.ms_per_px).ceil() as Millis
+        (self.from + (x - self.left) * self.ms_per_px).ceil() as Millis
     }
 
     /// The whole columns inside `span`, or the one that holds its middle if there are none.

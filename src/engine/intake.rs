@@ -1,11 +1,11 @@
 //! Stages observations by channel, so that each arrival is folded in one piece.
 
-use super::Engine;
+use super::{Engine, Staged};
 use crate::model::time::DUSK;
 use crate::model::{ArrivalTime, Millis, Name, Observation, Result, Signal, Sink, time};
 use crate::refuse;
 use crate::model::LONGEST_NAME;
-use crate::series::Oddity;
+use crate::series::{Oddity, Point, Tag, Version};
 
 const COLUMN_PIECE: usize = 1 << 14;
 
@@ -49,11 +49,16 @@ impl Engine {
         let received = self.arrive(now, None);
         // Folding in pieces keeps the staging buffer small.
         for (times, values) in times.chunks(COLUMN_PIECE).zip(values.chunks(COLUMN_PIECE)) {
-            self.staged[channel].batch.reserve(times.len());
-            for (time, value) in times.iter().zip(values) {
-                match time::checked(if time.is_nan() { DUSK } else { *time as Millis }) {
-                    Ok(time) => self.stage(channel, Observation::at(time, *value), received),
-                    Err(cause) => self.take_signal(now, Signal::rejected(cause, id)),
+            let usual = 0.0..=(received + self.site.config.skew()) as f64;
+            if times.iter().zip(values).all(|(time, value)| usual.contains(time) && value.is_finite()) {
+                let version = |(time, value): (&f64, &f64)| Version::plain(Point { time: *time as Millis, received, level: value + 0.0, tag: Tag::default() });
+                self.open_batch(channel, false).batch.extend(times.iter().zip(values).map(version));
+            } else {
+                for (time, value) in times.iter().zip(values) {
+                    match time::checked(if time.is_nan() { DUSK } else { *time as Millis }) {
+                        Ok(time) => self.stage(channel, Observation::at(time, *value), received),
+                        Err(cause) => self.take_signal(now, Signal::rejected(cause, id)),
+                    }
                 }
             }
             self.settle();
@@ -77,6 +82,7 @@ impl Engine {
     }
 
     pub fn take_signal(&mut self, now: Millis, signal: Signal) {
+        self.has_news = true;
         if let Some(Err(cause)) = signal.arrival().map(time::checked) {
             return self.take_signal(now, Signal::rejected(cause, ""));
         }
@@ -122,12 +128,13 @@ impl Engine {
     pub(super) fn resolve(&mut self, name: Name<'_>) -> Result<usize> {
         let guess = self.staged.get(self.last_channel).map_or(0, |last| last.successor);
         let is_named = |channel: &crate::series::Channel| {
-            name.channel == Some(channel.name()) && name.source == Some(channel.source_name())
+            name.channel == Some(channel.name()) && name.source.map_or(self.staged[guess].goes_unsourced, |source| source == channel.source_name())
         };
         if guess >= self.staged.len() || !is_named(&self.site.channels[guess]) {
             let found = self.site.admit(name)?;
             self.staged.resize_with(self.site.channels.len(), Default::default);
             self.staged[self.last_channel].successor = found;
+            self.staged[found].goes_unsourced |= name.source.is_none();
             self.last_channel = found;
             return Ok(found);
         }
@@ -147,10 +154,23 @@ impl Engine {
             self.site.sources[channel.source].ran_ahead = Some(time - received);
             return self.skip(index, 0, 1, received);
         }
+        let can_wait = staged.lull.admits(&version) && !is_snapshot && received == self.now && (staged.is_waiting || staged.batch.is_empty());
+        if staged.is_waiting && !can_wait {
+            self.settle();
+        }
+        let staged = self.open_batch(index, can_wait);
+        staged.is_snapshot |= is_snapshot;
+        staged.batch.push(version);
+    }
+
+    #[inline]
+    fn open_batch(&mut self, index: usize, can_wait: bool) -> &mut Staged {
+        let staged = &mut self.staged[index];
         if staged.batch.is_empty() {
             self.staged_channels.push(index);
         }
-        staged.is_snapshot |= is_snapshot;
-        staged.batch.push(version);
+        staged.is_waiting = can_wait;
+        self.has_news |= !can_wait;
+        staged
     }
 }

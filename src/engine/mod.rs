@@ -6,6 +6,7 @@
 mod history;
 mod intake;
 mod journal;
+mod lull;
 mod memory;
 mod report;
 mod settle;
@@ -39,6 +40,11 @@ pub struct Rejection {
 struct Staged {
     batch: Vec<Version>,
     is_snapshot: bool,
+    lull: lull::Lull,
+    /// The batch was taken in a lull, over several instants.
+    is_waiting: bool,
+    /// Its messages have been found to belong here without naming their source.
+    goes_unsourced: bool,
     /// The channel that came after this one last time. Messages tend to repeat their order.
     successor: usize,
 }
@@ -49,6 +55,8 @@ pub struct Engine {
     now: Millis,
     staged: Vec<Staged>,
     staged_channels: Vec<usize>,
+    /// Something staged may decide a verdict, so it must be folded before the clock moves.
+    has_news: bool,
     last_channel: usize,
     folded: Folded,
     watch: watch::Watch,
@@ -74,6 +82,7 @@ impl Engine {
             now: DAWN,
             staged: vec![],
             staged_channels: vec![],
+            has_news: false,
             last_channel: 0,
             folded: Folded::default(),
             watch: watch::Watch::default(),
@@ -168,12 +177,19 @@ impl Engine {
     /// Moves to `time`, running timers in order. Those due at `time` itself wait for its messages, unless `through`.
     #[inline]
     fn advance(&mut self, time: Millis, through: bool) {
-        self.settle();
+        if through || self.has_news || self.has_follow_ups() {
+            self.settle();
+        }
         loop {
             let due = self.next_timeout();
             if due >= time + Millis::from(through) || due == DUSK {
                 break;
             }
+            let waiting = |channel: usize| self.staged.get(channel).filter(|staged| staged.is_waiting).map(|staged| staged.lull.stale_at());
+            if self.watch.postpone(due, waiting) {
+                continue;
+            }
+            self.settle();
             self.now = self.now.max(due);
             self.watch.fire(&self.site, self.now, &mut self.gate.events);
             if !self.is_mirror {

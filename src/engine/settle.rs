@@ -13,13 +13,13 @@ impl Engine {
     /// Folds what [`Self::take_observation`] has staged. Call it before reading.
     #[inline]
     pub fn settle(&mut self) {
-        if self.staged_channels.is_empty() && self.gate.sweeps.is_empty() && !self.watch.has_doubts() {
+        if self.staged_channels.is_empty() && !self.has_follow_ups() {
             return;
         }
+        self.has_news = false;
         for position in 0..self.staged_channels.len() {
             self.fold(self.staged_channels[position]);
         }
-        self.staged_channels.clear();
         if self.is_mirror || self.is_restoring {
             self.gate.touches.clear();
             self.gate.sweeps.clear();
@@ -30,6 +30,14 @@ impl Engine {
         if !self.is_restoring {
             self.watch.resolve_doubts(&self.site, self.now, &mut self.gate.events);
         }
+        while let Some(index) = self.staged_channels.pop() {
+            self.staged[index].lull = self.lull(index).unwrap_or_default();
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_follow_ups(&self) -> bool {
+        !self.gate.sweeps.is_empty() || self.watch.has_doubts()
     }
 
     fn fold(&mut self, index: usize) {
@@ -37,8 +45,11 @@ impl Engine {
         let origin = match std::mem::take(&mut staged.is_snapshot) {
             _ if self.is_restoring => Origin::Stored,
             true => Origin::Snapshot,
+            false if staged.is_waiting => Origin::Steady,
             false => Origin::Live,
         };
+        let waited = staged.batch.last().filter(|_| std::mem::take(&mut staged.is_waiting));
+        let arrived = waited.map_or(self.now, |last| last.point.received);
         if let Some(journal) = self.journal.as_mut().filter(|_| !self.is_restoring) {
             journal.observed(index, &staged.batch);
         }
@@ -66,7 +77,7 @@ impl Engine {
             self.heard(source, heard, may_revive);
             self.count_towards_joining(source, count);
         }
-        self.touch_windows(index);
+        self.touch_windows(index, arrived);
         if allowance_changed || self.folded.pace_changed {
             self.gate.allowance_changed(&self.site, index, self.now);
         }
@@ -132,7 +143,7 @@ impl Engine {
         }
     }
 
-    fn touch_windows(&mut self, index: usize) {
+    fn touch_windows(&mut self, index: usize, arrived: Millis) {
         let (channel, folded) = (&self.site.channels[index], &self.folded);
         let (source, is_slow) = (channel.source, channel.is_slower_than(self.site.config.window()));
         // More observations can only help a window, unless one turned bad or a slow channel is seen earlier than before.
@@ -140,8 +151,8 @@ impl Engine {
         let can_hurt = folded.soured && (is_slow || !folded.revised.is_empty()) || is_slow && is_earliest();
         let cue = if can_hurt { Cue::Anything } else { Cue::Channel(index) };
         let touch = |start: Millis, added: usize| {
-            let is_evidence = !channel.settings.optional && start < channel.until();
-            Touch { start, source, cue, added: added as u64, is_evidence }
+            let evidence_at = (!channel.settings.optional && start < channel.until()).then_some(arrived);
+            Touch { start, source, cue, added: added as u64, evidence_at }
         };
         let mut rest = &folded.added[..];
         while let Some(first) = rest.first() {

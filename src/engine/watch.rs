@@ -76,6 +76,16 @@ impl Watch {
         }
     }
 
+    /// Moves on the first timer, if it is `due` and `stale_at` knows its channel to be live beyond that.
+    #[inline]
+    pub fn postpone(&mut self, due: Millis, stale_at: impl Fn(usize) -> Option<Millis>) -> bool {
+        let Some(mut first) = self.timers.peek_mut().filter(|timer| timer.0.0 == due) else { return false };
+        let channel = first.0.1;
+        let Some(later) = stale_at(channel).filter(|later| *later > due && self.channels[channel].wake == Some(due)) else { return false };
+        (*first, self.channels[channel].wake) = (Reverse((later, channel)), Some(later));
+        true
+    }
+
     pub fn fire(&mut self, site: &Site, now: Millis, events: &mut VecDeque<Event>) {
         while let Some(&Reverse((wake, channel))) = self.timers.peek().filter(|timer| timer.0.0 <= now) {
             self.timers.pop();

@@ -37,7 +37,8 @@ pub(crate) struct Touch {
     pub source: usize,
     pub cue: Cue,
     pub added: u64,
-    pub is_evidence: bool,
+    /// When they arrived, unless their channel counts for nothing.
+    pub evidence_at: Option<Millis>,
 }
 
 /// Something that bears on a span of windows.
@@ -51,7 +52,8 @@ pub(crate) struct Sweep {
 
 pub struct Gate {
     width: Millis,
-    windows: BTreeMap<Millis, Window>,
+    /// Boxed, since a map filled in order leaves half of each node empty.
+    windows: BTreeMap<Millis, Box<Window>>,
     /// From the earliest window to the latest, loaded or not.
     covered: Option<Span>,
     /// Wake time and window start. An entry that no longer matches its window is skipped.
@@ -113,7 +115,7 @@ impl Gate {
     pub fn windows(&self, span: Span) -> impl DoubleEndedIterator<Item = &Window> {
         let first = self.windows.range(..=span.from).next_back().filter(|(_, window)| window.span.to > span.from);
         let from = first.map_or(span.from, |(start, _)| *start);
-        self.windows.range(from..span.to.max(from)).map(|(_, window)| window)
+        self.windows.range(from..span.to.max(from)).map(|(_, window)| &**window)
     }
 
     /// The single window that holds `time`.
@@ -158,8 +160,8 @@ impl Gate {
             if let Some(resume) = touches.iter().filter_map(|touch| resume_point(window, site, source, touch.cue)).min() {
                 window.judge(site, source, resume, Some(now));
             }
-            if touches.iter().any(|touch| touch.is_evidence) {
-                window.evidence_changed(source, now, &site.config);
+            if let Some(arrived) = touches.iter().filter_map(|touch| touch.evidence_at).max() {
+                window.evidence_changed(source, arrived, &site.config);
             }
         }
         self.events.extend(window.follow_completeness(site, now));
@@ -288,7 +290,7 @@ impl Gate {
                 window.end(site, Some(now));
                 window.progress.closed = window.close() < now;
             }
-            self.windows.insert(start, window);
+            self.windows.insert(start, Box::new(window));
             self.review(site, start, now);
             start = end;
         }
@@ -312,11 +314,11 @@ impl Gate {
     fn split(&mut self, time: Millis) {
         let Some((_, run)) = self.windows.range_mut(..time).next_back().filter(|(_, run)| run.span.to > time) else { return };
         let (whole, later) = (run.span, run.part(Span::new(time, DUSK)));
-        *run = run.part(Span::new(DAWN, time));
+        **run = run.part(Span::new(DAWN, time));
         if later.wake < DUSK {
             self.timers.push(Reverse((later.wake, time)));
         }
-        self.windows.insert(time, later);
+        self.windows.insert(time, Box::new(later));
         self.note_change(whole);
     }
 

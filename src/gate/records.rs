@@ -59,7 +59,7 @@ impl Gate {
         }
         self.evict(span);
         self.extend_covered(span);
-        self.windows.insert(span.from, window);
+        self.windows.insert(span.from, Box::new(window));
         Ok(())
     }
 
@@ -92,8 +92,7 @@ impl Gate {
 
     /// Each window's end and size in bytes.
     pub(crate) fn weights(&self) -> impl Iterator<Item = (Millis, usize)> + '_ {
-        // Nodes of the map are about half full when it is filled in order.
-        self.windows.values().map(|window| (window.span.to, 2 * size_of::<Window>() + window.marks.capacity() * size_of::<Mark>()))
+        self.windows.values().map(|window| (window.span.to, 40 + size_of::<Window>() + window.marks.capacity() * size_of::<Mark>()))
     }
 }
 

@@ -168,7 +168,7 @@ impl Window {
     pub(super) fn evidence_changed(&mut self, source: usize, now: Millis, config: &Config) {
         if let Some(mark) = self.marks.get_mut(source).filter(|mark| mark.standing != Standing::NotRequired) {
             mark.evidence_at = now;
-            self.progress.changed_at = Some(now);
+            self.progress.changed_at = self.progress.changed_at.max(Some(now));
             if self.progress.ready_at.is_some() && self.progress.closed {
                 self.progress.correct_at = Some(now + config.debounce());
             }

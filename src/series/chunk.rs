@@ -96,7 +96,7 @@ impl Extent {
 pub struct Summary {
     pub extent: Extent,
     pub longest_step: Millis,
-    pub has_uncertain: bool,
+    has_uncertain: bool,
     groups: [Extent; CAPACITY / BLOCK / BLOCKS_PER_GROUP],
     blocks: Box<[Extent]>,
 }
@@ -172,6 +172,10 @@ impl Chunk {
             }
         }
         low
+    }
+
+    pub fn has_uncertain(&self) -> bool {
+        !self.tags.is_empty() && self.summary().has_uncertain
     }
 
     pub fn summary(&self) -> &Summary {

@@ -101,6 +101,17 @@ impl Columns {
         (chunk.time(place.index), chunk.levels()[place.index])
     }
 
+    /// Visits points from `place` on while they are before `limit`, and the fourth after each is over `spread` later.
+    #[inline]
+    pub fn while_sparse(&self, place: Place, limit: Millis, spread: Millis, mut visit: impl FnMut(Millis, f64)) -> Place {
+        let (chunk, mut index) = (&self.slots[place.slot].chunk, place.index);
+        while index + 4 < chunk.len() && chunk.time(index) < limit && chunk.time(index + 4) - chunk.time(index) > spread {
+            visit(chunk.time(index), chunk.levels()[index]);
+            index += 1;
+        }
+        Place { index, ..place }
+    }
+
     #[inline]
     pub fn previous(&self, place: Place) -> Option<Place> {
         match place.index {
@@ -182,7 +193,7 @@ impl Columns {
 
     /// The first uncertain point in `span`. Chunks with none are skipped whole.
     pub fn first_uncertain(&self, span: Span) -> Option<Point> {
-        let pieces = self.pieces(self.places(span)).filter(|(chunk, _)| chunk.summary().has_uncertain);
+        let pieces = self.pieces(self.places(span)).filter(|(chunk, _)| chunk.has_uncertain());
         let mut points = pieces.flat_map(|(chunk, range)| range.map(|index| chunk.point(index)));
         points.find(|point| point.tag.quality() == Quality::Uncertain)
     }
@@ -264,11 +275,13 @@ impl Columns {
         self.rewrite(start.slot, trim);
     }
 
-    /// Edits one chunk's points and stores them again in chunks of equal size.
+    /// Edits one chunk's points and stores them again in as few chunks as they fit.
     fn rewrite(&mut self, slot: usize, edit: impl FnOnce(&mut Vec<Point>)) {
         let mut points: Vec<_> = self.slots[slot].chunk.points().collect();
         edit(&mut points);
-        let size = points.len().div_ceil(points.len().div_ceil(CAPACITY).max(1)).max(1);
+        let even = points.len().div_ceil(points.len().div_ceil(CAPACITY).max(1)).max(1);
+        // The newest chunk goes on filling, so the one it leaves behind can be nearly full.
+        let size = if slot + 1 == self.slots.len() && points.len() > CAPACITY { CAPACITY - 64 } else { even };
         self.slots.splice(slot..=slot, points.chunks(size).map(Slot::new));
     }
 

@@ -16,12 +16,16 @@ pub struct Folded {
     /// Something usable went bad, or something bad arrived.
     pub soured: bool,
     pub pace_changed: bool,
+    /// Spares each duplicate an allocation.
+    versions: Vec<Version>,
 }
 
 /// Why observations are being folded.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Live,
+    /// Several arrivals, each exactly as late as all that were measured before.
+    Steady,
     /// Old state sent again, which says nothing about the link's delay.
     Snapshot,
     /// Loaded from a store that has already counted and examined it.
@@ -118,7 +122,12 @@ impl Channel {
         let (point, time) = (version.point, version.point.time);
         let instant = Span::new(time, time + 1);
         let Some(stored) = self.usable.first_in(instant).or_else(|| self.bad.first_in(instant)) else { return };
-        let mut all = self.versions.0.remove(&time).unwrap_or_else(|| vec![Version::plain(stored)]);
+        let mut all = std::mem::take(&mut out.versions);
+        all.clear();
+        match self.versions.0.remove(&time) {
+            Some(known) => all = known,
+            None => all.push(Version::plain(stored)),
+        }
         let place = all.binary_search_by(|other| other.rank(version, &self.statuses));
         let winner_changed = match place {
             Ok(twin) => {
@@ -152,6 +161,8 @@ impl Channel {
         }
         if all.len() > 1 || !all[0].is_plain() {
             self.versions.0.insert(time, all);
+        } else {
+            out.versions = all;
         }
     }
 
@@ -166,7 +177,9 @@ impl Channel {
         self.counts.stored += (added.len() - not_loaded) as u64;
         self.allowance_total.0 += self.allowance() as f64 * added.len() as f64;
         self.allowance_total.1 += added.len() as u64;
-        if origin == Origin::Live {
+        if let (Origin::Steady, Some(last)) = (origin, added.last()) {
+            self.lateness.keep_up(last.time, last.received, last.time - added.iter().nth_back(1).map_or(head, |before| before.time));
+        } else if origin == Origin::Live {
             let first_fresh = added.get(added.partition_point(|point| point.time <= head));
             self.lateness.measure(&Arrival {
                 received: first_fresh.unwrap_or(&added[0]).received,

@@ -56,6 +56,17 @@ impl Lateness {
         percentile(&self.sorted, percent)
     }
 
+    /// The lateness of every recent sample, if they are all the same, as in a file with no arrival times.
+    #[inline]
+    pub fn constant(&self) -> Option<Millis> {
+        self.sorted.get(SAMPLES - 1).copied().filter(|largest| *largest == self.sorted[0])
+    }
+
+    /// Follows arrivals that would each have given the constant sample.
+    pub fn keep_up(&mut self, newest: Millis, received: Millis, step: Millis) {
+        (self.head, self.head_moved_last) = (Some((newest, received, step)), true);
+    }
+
     /// Takes at most one sample per arrival, and none from a flush or a backfill.
     pub fn measure(&mut self, arrival: &Arrival) {
         let Some((head, head_received, step)) = self.head else {

@@ -25,6 +25,11 @@ impl Pace {
         &self.epochs
     }
 
+    /// Whether a recent step may yet overturn the current interval.
+    pub fn is_off_beat(&self) -> bool {
+        self.off_beat
+    }
+
     pub fn epoch_at(&self, time: Millis) -> Option<Epoch> {
         self.epochs.iter().rev().find(|epoch| epoch.from <= time).copied()
     }

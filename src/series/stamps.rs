@@ -46,14 +46,18 @@ impl Stamps {
 
 /// Inserts into a column that grows in small steps, since doubling would waste up to half of it.
 #[inline]
-pub fn insert<T: Copy>(column: &mut Vec<T>, index: usize, items: impl ExactSizeIterator<Item = T>) {
+pub fn insert<T: Copy>(column: &mut Vec<T>, index: usize, items: impl ExactSizeIterator<Item = T> + Clone) {
     let (old, added) = (column.len(), items.len());
     if old + added > column.capacity() {
-        let wanted = if old + added < 256 { (old + added).next_power_of_two() } else { (old + added).next_multiple_of(128) };
+        let wanted = match old + added {
+            small @ ..256 => small.next_power_of_two(),
+            large => large.next_multiple_of(if index < old { 32 } else { 128 }),
+        };
         column.reserve_exact(wanted - old);
     }
-    column.extend(items);
+    column.extend(items.clone());
     if index < old {
-        column[index..].rotate_right(added);
+        column.copy_within(index..old, index + added);
+        column[index..].iter_mut().zip(items).for_each(|(place, item)| *place = item);
     }
 }

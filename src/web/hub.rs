@@ -42,6 +42,8 @@ pub struct Hub {
     timer: RefCell<Option<(Timeout, Millis)>>,
     on_frame: OnceCell<Closure<dyn FnMut()>>,
     frame_request: Cell<Option<i32>>,
+    /// By the monotonic clock.
+    drawn_at: Cell<Millis>,
     /// The wall and monotonic clocks when they were last read.
     clocks: Cell<Option<(Millis, Millis)>>,
 }
@@ -61,6 +63,7 @@ impl Hub {
             timer: RefCell::new(None),
             on_frame: OnceCell::new(),
             frame_request: Cell::new(None),
+            drawn_at: Cell::new(0),
             clocks: Cell::new(None),
         })
     }
@@ -169,7 +172,10 @@ impl Hub {
         self.read_clocks();
         Connection::handle_timeout(self);
         self.catch_up();
-        self.request_frame();
+        // Most wake-ups only find that a channel is still live.
+        if self.clocks().1 - self.drawn_at.get() >= TICK / 2 {
+            self.request_frame();
+        }
     }
 
     fn arm(self: &Rc<Self>) {
@@ -211,6 +217,7 @@ impl Hub {
                 let draw = self.callback(|hub, ()| {
                     hub.catch_up();
                     hub.frame_request.set(None);
+                    hub.drawn_at.set(hub.clocks().1);
                     let stages = hub.stages();
                     // Styles are all read before any canvas is touched.
                     stages.iter().for_each(|stage| stage.refresh(false));

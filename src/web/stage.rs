@@ -14,8 +14,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use web_sys::HtmlElement;
 
+/// Numbers that change faster than this cannot be read. A change of state does not wait for it.
+const VALUE_TICK: Millis = 2 * TICK;
 /// Lists and statistics go over whole ranges, so they follow the data less often than values do.
-const LIST_TICK: Millis = 4 * TICK;
+const LIST_TICK: Millis = 2 * VALUE_TICK;
 /// From this width the dashboard has room for values and details side by side.
 const WIDE: f64 = 1800.0;
 
@@ -81,7 +83,7 @@ impl Stage {
 
     /// A state has changed, so the words should not wait for their turn.
     pub fn hurry(&self) {
-        self.values_seen.set((self.values_seen.get().0 - TICK / 2, Default::default()));
+        self.values_seen.set((self.values_seen.get().0 - VALUE_TICK, Default::default()));
     }
 
     /// Brings the words up to date. Unless `is_forced`, they keep a readable pace.
@@ -91,11 +93,12 @@ impl Stage {
             let feed = self.hub.feed.borrow();
             (self.hub.version.get(), feed.engine().gate().version(), feed.now(wall) / if self.hub.has_host_clock() { 1 } else { 100 })
         };
-        let is_time = |seen: &Cell<Seen>, every| is_forced || steady - seen.get().0 >= every - TICK / 10;
-        if is_time(&self.values_seen, TICK) || self.palette.borrow().is_unread() {
+        // On the clock's own beat, so that every element's words change in the same frame.
+        let is_time = |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);
+        if is_time(&self.values_seen, VALUE_TICK) || self.palette.borrow().is_unread() {
             self.palette.borrow_mut().read(&self.container, ui.options.with_untracked(|options| options.channels.len()).max(ui.compared.with_untracked(Vec::len)));
             self.ask_for_history();
-            for (seen, every, trigger) in [(&self.values_seen, TICK, ui.values), (&self.lists_seen, LIST_TICK, ui.lists)] {
+            for (seen, every, trigger) in [(&self.values_seen, VALUE_TICK, ui.values), (&self.lists_seen, LIST_TICK, ui.lists)] {
                 if is_time(seen, every) && seen.replace((steady, facts)).1 != facts {
                     trigger.notify();
                 }

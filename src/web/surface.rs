@@ -96,7 +96,9 @@ pub struct Surface {
 
 impl Surface {
     pub fn new(ui: Ui, canvas: HtmlCanvasElement, content: Content, viewport: RwSignal<Viewport>) -> Rc<Self> {
-        let context = context_of(&canvas, "{}");
+        let context = context_of(&canvas, r#"{"alpha":false}"#);
+        // An opaque canvas is black until painted, so it starts with no pixels at all.
+        canvas.set_width(0);
         let surface = Rc::new(Self { canvas, content, viewport, context, size: Cell::default(), is_visible: Cell::new(false), painted: RefCell::new(None), observers: RefCell::default() });
         let backstage = ui.backstage();
         backstage.surfaces.borrow_mut().push(Rc::downgrade(&surface));

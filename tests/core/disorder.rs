@@ -202,3 +202,37 @@ fn random_payments_get_no_interval() {
         assert_eq!((report.channels[0].interval_ms, report.channels[0].gaps.len()), (None, 0), "seed {seed}");
     }
 }
+
+#[test]
+fn a_recording_folded_in_one_go_equals_one_folded_row_by_row() {
+    for seed in cases(150) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut settings = json!({ "window": "20s", "debounce": "3s", "release": if random.bool() { "settled" } else { "first-complete" } });
+        settings["interval"] = json!(random.bool().then_some("1s"));
+        let (mut rows, lateness) = (vec![], random.i64(0..2) * 300);
+        for id in ["a/x", "a/y", "b/x"] {
+            let (mut time, mut step) = (NOON + random.i64(0..2) * 250, SECOND);
+            for _ in 0..700 {
+                step = if random.u16(..400) == 0 { random.i64(1..6) * 400 } else { step };
+                time += if random.u8(..60) == 0 { random.i64(0..9000) } else { step };
+                let value = if random.u8(..) == 0 { f64::NAN } else { 1.0 };
+                rows.push((id, Observation::at(time, value).arriving(time + lateness + if random.u16(..600) == 0 { 25_000 } else { 0 })));
+            }
+        }
+        rows.sort_by_key(|row| row.1.received);
+        let outcome = |piece: usize| {
+            let mut engine = Engine::new(config(settings.clone()));
+            let instants: Vec<_> = rows.chunk_by(|one, other| one.1.received == other.1.received).collect();
+            for instants in instants.chunks(piece) {
+                let mut intake = engine.intake(Span::ALL.to);
+                instants.iter().copied().flatten().for_each(|(id, row)| intake.observe(Name::from_id(id), row.clone()));
+            }
+            engine.handle_timeout(engine.now() + MINUTE);
+            let verdicts: Vec<_> = engine.gate().windows(Span::ALL).map(|window| window.verdict(engine.site())).collect();
+            (engine.report(), drain(&mut engine), json!(verdicts))
+        };
+        let (whole, singly) = (outcome(usize::MAX), outcome(1));
+        assert_eq!(whole.1, singly.1, "seed {seed}");
+        assert!(whole == singly, "seed {seed}");
+    }
+}

@@ -20,8 +20,9 @@ pub struct Clock {
     counts_days: bool,
     used_zone: bool,
     used_order: bool,
-    /// The last cell and its result: long tables repeat each time.
+    /// The last cell that was parsed, its result, and where its seconds are.
     last: (Vec<u8>, Placement),
+    seconds_at: Option<usize>,
 }
 
 impl Clock {
@@ -47,17 +48,39 @@ impl Clock {
             used_zone: false,
             used_order: needs_order,
             last: (vec![], Placement::Never),
+            seconds_at: None,
         })
     }
 
     #[inline]
     pub fn read(&mut self, cell: &[u8]) -> Result<Placement> {
-        if cell != self.last.0 || cell.is_empty() {
-            self.last.1 = self.parse(cell)?;
-            self.last.0.clear();
-            self.last.0.extend_from_slice(cell);
+        if let Some(time) = self.in_last_minute(cell) {
+            return Ok(Placement::Once(time));
         }
+        self.last.1 = self.parse(cell)?;
+        self.last.0.clear();
+        self.last.0.extend_from_slice(cell);
+        self.seconds_at = cell.iter().position(|byte| *byte == b':').map(|colon| colon + 4).filter(|at| cell.get(at - 1) == Some(&b':'));
         Ok(self.last.1)
+    }
+
+    /// The time of a cell that differs from the last one parsed only in its seconds and milliseconds, as most do.
+    #[inline]
+    fn in_last_minute(&self, cell: &[u8]) -> Option<Millis> {
+        let (last, Placement::Once(time), at) = (&self.last.0[..], self.last.1, self.seconds_at?) else { return None };
+        let seconds = |text: &[u8]| match *text.get(at..)? {
+            [tens @ b'0'..=b'5', ones @ b'0'..=b'9', ref rest @ ..] => {
+                let digit = |byte: u8| Millis::from(byte - b'0');
+                let whole = 10_000 * digit(tens) + 1000 * digit(ones);
+                Some(match *rest {
+                    [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => (whole + 100 * digit(a) + 10 * digit(b) + digit(c), at + 6),
+                    _ => (whole, at + 2),
+                })
+            }
+            _ => None,
+        };
+        let ((new, end), (old, old_end)) = (seconds(cell)?, seconds(last)?);
+        (end == old_end && cell[..at] == last[..at] && cell[end..].iter().eq(&last[end..])).then_some(time + new - old)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Splits text into rows and cells.
 
 use std::ops::Range;
+use wide::u8x16;
 
 /// A quoted cell may span this many lines. Past that, its opening quote is taken for a stray one.
 const MOST_LINES: usize = 20;
@@ -58,15 +59,18 @@ impl Records {
         let whole = *text;
         self.cells.clear();
         let (mut start, mut end, mut has_quotes) = (0, whole.len(), false);
-        for (at, byte) in whole.iter().enumerate() {
-            if *byte == self.separator {
-                self.cells.push(start..at);
-                start = at + 1;
-            } else if *byte <= b'"' {
-                has_quotes |= *byte == b'"';
-                if matches!(byte, b'\n' | b'\r') {
-                    end = at;
-                    break;
+        'row: for offset in (0..whole.len()).step_by(16) {
+            let mut marks = self.marks(&whole[offset..]);
+            while marks != 0 {
+                let at = offset + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                match whole[at] {
+                    b'"' => has_quotes = true,
+                    b'\n' | b'\r' => {
+                        end = at;
+                        break 'row;
+                    }
+                    _ => self.cells.push(std::mem::replace(&mut start, at + 1)..at),
                 }
             }
         }
@@ -86,6 +90,14 @@ impl Records {
         self.line += 1 + if has_quotes { memchr::memchr_iter(b'\n', raw).count() } else { 0 };
         *text = &whole[end + if whole[end..].starts_with(b"\r\n") { 2 } else { usize::from(end < whole.len()) }..];
         Some(Record { text: if has_quotes { &self.scratch } else { raw }, cells: &self.cells, raw, line, is_broken })
+    }
+
+    /// One bit for each separator, quote and line end in the next 16 bytes.
+    #[inline]
+    fn marks(&self, text: &[u8]) -> u32 {
+        let bytes = u8x16::from(text.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))));
+        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+        (is(self.separator) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
     }
 
     /// Returns the row's length, `Some(None)` if its quote is never closed, and `None` if more text may close it.

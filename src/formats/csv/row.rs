@@ -137,7 +137,7 @@ impl Rows {
     }
 
     #[inline]
-    fn read_data(&mut self, record: &Record<'_>, is_cut_short: bool, sink: &mut impl Sink) -> Result<()> {
+    fn read_data<S: Sink>(&mut self, record: &Record<'_>, is_cut_short: bool, sink: &mut S) -> Result<()> {
         let (plan, (joined, source, channel)) = (&mut self.plan, &mut self.scratch);
         if record.is_broken {
             refuse!("a quote is opened and never closed");
@@ -166,10 +166,11 @@ impl Rows {
         for (name, parts) in [(&mut *source, &plan.source), (&mut *channel, &plan.channel)] {
             name.clear();
             for index in parts {
-                let own = String::from_utf8_lossy(record.cell(*index));
-                let part = if own.is_empty() { cell(&self.defaults, *index) } else { &own };
+                let own = str::from_utf8(record.cell(*index)).unwrap_or("\u{FFFD}");
+                let part = if own.is_empty() { cell(&self.defaults, *index) } else { own };
                 if !part.is_empty() && part != "_result" {
-                    name.extend([if name.is_empty() { "" } else { "." }, part]);
+                    name.extend((!name.is_empty()).then_some('.'));
+                    name.push_str(part);
                 }
             }
         }
@@ -178,7 +179,7 @@ impl Rows {
             refuse!("the row names no channel");
         }
         let source = Some(&source[..]).filter(|source| !source.is_empty());
-        let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut dyn Sink| match placement {
+        let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut S| match placement {
             Placement::Twice(earlier, later) => {
                 let name = (name.source.map(String::from), name.channel.map(String::from));
                 let held = Held { observation: Observation { received, ..observation.into_owned() }, earlier, later, line: record.line };

@@ -58,7 +58,7 @@ impl Table {
     pub fn find(head: &[u8], is_whole: bool, config: &CsvConfig) -> Result<Self> {
         let declared = head.trim_ascii_start().strip_prefix(b"sep=").or(head.strip_prefix(b"\"sep=")).and_then(|rest| rest.first().copied());
         let separators = match (config.separator, declared) {
-            (Some(separator), _) if separator.is_ascii() && !"\"\r\n".contains(separator) => vec![separator as u8],
+            (Some(separator), _) if separator.is_ascii() && !separator.is_alphanumeric() && !"\"\r\n".contains(separator) => vec![separator as u8],
             (Some(separator), _) => refuse!("csv.separator: {separator:?} cannot separate cells"),
             (None, Some(separator)) if SEPARATORS.contains(&separator) => vec![separator],
             _ => SEPARATORS.to_vec(),
