@@ -16,7 +16,7 @@ function write(path, channels) {
   const random = generator(5);
   const quietUntil = Array(channels).fill(0);
   writeFileSync(path, channels > 1 ? "time,channel,value\n" : "time,value\n");
-  for (let written = 0, time = START; written < ROWS; ) {
+  for (let written = 0, time = START; written < ROWS;) {
     const lines = [];
     while (lines.length < 100_000) {
       const stamp = new Date((time += 1000)).toISOString();
@@ -46,25 +46,51 @@ export async function check() {
       return seconds;
     };
     const Freshgate = timed("Freshgate", () => {
-      const text = execFileSync(binary, ["check", csv, "--config", config, "--json"], { maxBuffer: 1e9, stdio: ["ignore", "pipe", "ignore"] });
+      const text = execFileSync(binary, ["check", csv, "--config", config, "--json"], {
+        maxBuffer: 1e9,
+        stdio: ["ignore", "pipe", "ignore"],
+      });
       return () => {
         const { channels, windows } = JSON.parse(text);
         const counts = windows.flatMap((window) => Object.values(window.sources)).filter((source) => source.count);
-        return [channels.flatMap((channel) => channel.gaps).filter((gap) => gap.to).length, counts.length, counts.reduce((sum, source) => sum + source.count, 0)];
+        return [
+          channels.flatMap((channel) => channel.gaps).filter((gap) => gap.to).length,
+          counts.length,
+          counts.reduce((sum, source) => sum + source.count, 0),
+        ];
       };
     });
     const DuckDB = timed("DuckDB", async () => {
       const instance = await DuckDBInstance.create();
       const connection = await instance.connect();
       const [column, partition] = channels > 1 ? [", channel", "PARTITION BY channel"] : ["", ""];
-      await connection.run(`CREATE TABLE readings AS SELECT epoch_ms(time) AS t${column} FROM read_csv('${csv}') WHERE value IS NOT NULL`);
-      const gaps = await connection.runAndReadAll(`SELECT *, lag(t) OVER (${partition} ORDER BY t) AS previous FROM readings QUALIFY t - previous > 3000`);
-      const counts = await connection.runAndReadAll(`SELECT count(*), t // 3600000${column} FROM readings GROUP BY ALL`);
-      return () => (connection.closeSync(), instance.closeSync(), [gaps.getRows().length, counts.getRows().length, counts.getRows().reduce((sum, [count]) => sum + Number(count), 0)]);
+      await connection.run(
+        `CREATE TABLE readings AS SELECT epoch_ms(time) AS t${column} FROM read_csv('${csv}') WHERE value IS NOT NULL`,
+      );
+      const gaps = await connection.runAndReadAll(
+        `SELECT *, lag(t) OVER (${partition} ORDER BY t) AS previous FROM readings QUALIFY t - previous > 3000`,
+      );
+      const counts = await connection.runAndReadAll(
+        `SELECT count(*), t // 3600000${column} FROM readings GROUP BY ALL`,
+      );
+      return () => (
+        connection.closeSync(),
+        instance.closeSync(),
+        [
+          gaps.getRows().length,
+          counts.getRows().length,
+          counts.getRows().reduce((sum, [count]) => sum + Number(count), 0),
+        ]
+      );
     });
     const seconds = await alternate({ Freshgate, DuckDB }, 3);
     assert.deepEqual(found.Freshgate, found.DuckDB);
-    report(`check on 10 M rows, ${channels} channel${channels > 1 ? "s" : ""}`, `${short(seconds.Freshgate)} s, DuckDB ${short(seconds.DuckDB)} s`, seconds.DuckDB / seconds.Freshgate, 1);
+    report(
+      `check on 10 M rows, ${channels} channel${channels > 1 ? "s" : ""}`,
+      `${short(seconds.Freshgate)} s, DuckDB ${short(seconds.DuckDB)} s`,
+      seconds.DuckDB / seconds.Freshgate,
+      1,
+    );
   }
   rmSync(folder, { recursive: true });
 }

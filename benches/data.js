@@ -11,11 +11,21 @@ export function series(length, isRough) {
   const times = new Float64Array(length);
   for (let index = 0, time = START; index < length; index++) {
     times[index] = time;
-    time += !isRough ? 1000 : random() < 60 / length ? 4000 + Math.floor(random() * length * 3) : 500 + Math.floor(random() * 1000);
+    time += !isRough
+      ? 1000
+      : random() < 60 / length
+        ? 4000 + Math.floor(random() * length * 3)
+        : 500 + Math.floor(random() * 1000);
   }
   const values = [0, 1, 2].map((line) => {
     let drift = 0;
-    return times.map((_, index) => 30 * line + 12 * Math.sin((index / length) * (9 + 5 * line)) + (drift = 0.95 * drift + random() - 0.5) + 6 * random());
+    return times.map(
+      (_, index) =>
+        30 * line +
+        12 * Math.sin((index / length) * (9 + 5 * line)) +
+        (drift = 0.95 * drift + random() - 0.5) +
+        6 * random(),
+    );
   });
   return { times, values, interval: 1000 };
 }
@@ -26,7 +36,12 @@ export function frames({ count, size = 500, channels = 50, late = 0, twice = 0 }
   const sent = [];
   for (let index = 0; index < count; index++) {
     const [channel, time] = [index % channels, START + Math.floor(index / channels) * 1000];
-    const reading = { source: `gateway-${channel % 5}`, channel: `tag-${channel}`, time, value: Math.round(random() * 1e5) / 1e3 };
+    const reading = {
+      source: `gateway-${channel % 5}`,
+      channel: `tag-${channel}`,
+      time,
+      value: Math.round(random() * 1e5) / 1e3,
+    };
     sent.push([time + (random() < late ? 1000 + random() * 60_000 : 0), reading]);
     if (random() < twice) sent.push([time + random() * 20_000, reading]);
   }
@@ -35,7 +50,9 @@ export function frames({ count, size = 500, channels = 50, late = 0, twice = 0 }
   for (let start = 0; start < sent.length; start += size) {
     const part = sent.slice(start, start + size);
     // Joined from bytes, so that every contestant gets a flat string, as from a socket.
-    const text = new TextDecoder().decode(new TextEncoder().encode(JSON.stringify(size === 1 ? part[0][1] : part.map((one) => one[1]))));
+    const text = new TextDecoder().decode(
+      new TextEncoder().encode(JSON.stringify(size === 1 ? part[0][1] : part.map((one) => one[1]))),
+    );
     result.push({ now: Math.ceil(part.at(-1)[0]) + 50, text, length: part.length });
   }
   return result;

@@ -6,7 +6,10 @@ import { alternate } from "./report.js";
 
 const COLOURS = ["#2f62a3", "#2b8270", "#7a55a3"];
 const IDS = ["a/0", "a/1", "a/2"];
-const box = (width, height) => Object.assign(document.body.appendChild(document.createElement("div")), { style: `float:left;width:${width}px;height:${height}px` });
+const box = (width, height) =>
+  Object.assign(document.body.appendChild(document.createElement("div")), {
+    style: `float:left;width:${width}px;height:${height}px`,
+  });
 /** Reading a pixel back makes the browser finish rasterising. */
 const finish = (canvas) => canvas.getContext("2d").getImageData(0, 0, 1, 1);
 
@@ -15,7 +18,8 @@ function withNulls({ times, values, interval }) {
   if (times.every((time, index) => !index || time - times[index - 1] <= 3 * interval)) return [times, ...values];
   const columns = [[], ...values.map(() => [])];
   times.forEach((time, index) => {
-    if (time - times[index - 1] > 3 * interval) columns.forEach((column, line) => column.push(line ? null : times[index - 1] + 1));
+    if (time - times[index - 1] > 3 * interval)
+      columns.forEach((column, line) => column.push(line ? null : times[index - 1] + 1));
     columns.forEach((column, line) => column.push(line ? values[line - 1][index] : time));
   });
   return columns;
@@ -23,55 +27,113 @@ function withNulls({ times, values, interval }) {
 
 const newUPlot = (width, height, columns) =>
   new uPlot(
-    { width, height, ms: 1, legend: { show: false }, series: [{}, ...COLOURS.map((stroke) => ({ stroke, width: 1, points: { show: false } }))] },
+    {
+      width,
+      height,
+      ms: 1,
+      legend: { show: false },
+      series: [{}, ...COLOURS.map((stroke) => ({ stroke, width: 1, points: { show: false } }))],
+    },
     columns,
     box(width, height),
   );
 
 function newChart(feed, width, height, attributes) {
-  const chart = Object.assign(document.createElement("freshgate-chart"), { feed, style: `height:${height}px`, ...attributes });
+  const chart = Object.assign(document.createElement("freshgate-chart"), {
+    feed,
+    style: `height:${height}px`,
+    ...attributes,
+  });
   return box(width, height).appendChild(chart);
 }
 
 const libraries = {
   async Freshgate({ times, values, interval }) {
-    const feed = await Feed.create({ config: { interval: `${interval}ms`, window: "1h", memory: "1GB" }, now: () => times.at(-1) });
+    const feed = await Feed.create({
+      config: { interval: `${interval}ms`, window: "1h", memory: "1GB" },
+      now: () => times.at(-1),
+    });
     IDS.forEach((id, line) => feed.pushColumns(id, times, values[line]));
     // The legend is DOM; the canvas itself is 1600 by 400.
     const chart = newChart(feed, 1600, 429, { channels: IDS.join() });
     await chart.updateComplete;
     const canvas = chart.shadowRoot.querySelector("canvas");
-    if (canvas.width !== 1600 || canvas.height !== 400) throw new Error(`the canvas is ${canvas.width} by ${canvas.height}`);
+    if (canvas.width !== 1600 || canvas.height !== 400)
+      throw new Error(`the canvas is ${canvas.width} by ${canvas.height}`);
     return async (from, to) => ((chart.range = { from, to }), await chart.updateComplete, finish(canvas));
   },
   uPlot(data) {
     const plot = newUPlot(1600, 400, withNulls(data));
-    return async (min, max) => (plot.batch(() => plot.setScale("x", { min, max })), await undefined, finish(plot.ctx.canvas));
+    return async (min, max) => (
+      plot.batch(() => plot.setScale("x", { min, max })),
+      await undefined,
+      finish(plot.ctx.canvas)
+    );
   },
   async "Chart.js"(data) {
     await import("/benches/node_modules/chart.js/dist/chart.umd.js");
     const [times, ...lines] = withNulls(data);
-    const canvas = Object.assign(box(1600, 400).appendChild(document.createElement("canvas")), { width: 1600, height: 400 });
-    const datasets = lines.map((line, index) => ({ data: Array.from(times, (x, at) => ({ x, y: line[at] })), borderColor: COLOURS[index], borderWidth: 1, pointRadius: 0 }));
+    const canvas = Object.assign(box(1600, 400).appendChild(document.createElement("canvas")), {
+      width: 1600,
+      height: 400,
+    });
+    const datasets = lines.map((line, index) => ({
+      data: Array.from(times, (x, at) => ({ x, y: line[at] })),
+      borderColor: COLOURS[index],
+      borderWidth: 1,
+      pointRadius: 0,
+    }));
     const plugins = { legend: { display: false }, decimation: { enabled: true, algorithm: "min-max" } };
     const scales = { x: { type: "linear", ticks: { maxRotation: 0, sampleSize: 1 } } };
-    const chart = new Chart(canvas, { type: "line", data: { datasets }, options: { responsive: false, animation: false, parsing: false, normalized: true, plugins, scales } });
+    const chart = new Chart(canvas, {
+      type: "line",
+      data: { datasets },
+      options: { responsive: false, animation: false, parsing: false, normalized: true, plugins, scales },
+    });
     return (min, max) => (Object.assign(chart.options.scales.x, { min, max }), chart.update("none"), finish(canvas));
   },
   async ECharts(data) {
     const echarts = await import("/benches/node_modules/echarts/dist/echarts.esm.min.js");
     const [times, ...lines] = withNulls(data);
     const chart = echarts.init(box(1600, 400));
-    const packed = (line) => Float64Array.from({ length: 2 * times.length }, (_, at) => (at % 2 ? (line[at >> 1] ?? NaN) : times[at >> 1]));
-    const series = lines.map((line) => ({ type: "line", data: packed(line), dimensions: ["x", "y"], sampling: "minmax", showSymbol: false, silent: true, lineStyle: { width: 1 } }));
-    chart.setOption({ animation: false, xAxis: { type: "time" }, yAxis: { scale: true }, dataZoom: { type: "inside" }, series });
-    return (startValue, endValue) => (chart.dispatchAction({ type: "dataZoom", startValue, endValue }), chart.getZr().refreshImmediately(), finish(chart.getDom().querySelector("canvas")));
+    const packed = (line) =>
+      Float64Array.from({ length: 2 * times.length }, (_, at) => (at % 2 ? (line[at >> 1] ?? NaN) : times[at >> 1]));
+    const series = lines.map((line) => ({
+      type: "line",
+      data: packed(line),
+      dimensions: ["x", "y"],
+      sampling: "minmax",
+      showSymbol: false,
+      silent: true,
+      lineStyle: { width: 1 },
+    }));
+    chart.setOption({
+      animation: false,
+      xAxis: { type: "time" },
+      yAxis: { scale: true },
+      dataZoom: { type: "inside" },
+      series,
+    });
+    return (startValue, endValue) => (
+      chart.dispatchAction({ type: "dataZoom", startValue, endValue }),
+      chart.getZr().refreshImmediately(),
+      finish(chart.getDom().querySelector("canvas"))
+    );
   },
 };
 
 function fromCsv(text) {
-  const rows = text.trim().split("\n").slice(1).map((line) => line.split(",")).filter((cells) => cells[1]);
-  return { times: Float64Array.from(rows, (cells) => Date.parse(cells[0])), values: [1, 2, 4].map((column) => Float64Array.from(rows, (cells) => cells[column])), interval: 600_000 };
+  const rows = text
+    .trim()
+    .split("\n")
+    .slice(1)
+    .map((line) => line.split(","))
+    .filter((cells) => cells[1]);
+  return {
+    times: Float64Array.from(rows, (cells) => Date.parse(cells[0])),
+    values: [1, 2, 4].map((column) => Float64Array.from(rows, (cells) => cells[column])),
+    interval: 600_000,
+  };
 }
 
 /** The median milliseconds to show 80 to 100% of the data. */
@@ -105,11 +167,15 @@ export async function wall({ name, span }) {
   if (name === "Freshgate") {
     const feed = await Feed.create({ config: { interval: "100ms", stale: "5s" } });
     channels.forEach((values, channel) => feed.pushColumns(`a/${channel}`, times, values));
-    thirds.forEach((ids) => newChart(feed, 400, 140, { channels: ids.map((id) => `a/${id}`).join(), span: `${span}ms` }));
+    thirds.forEach((ids) =>
+      newChart(feed, 400, 140, { channels: ids.map((id) => `a/${id}`).join(), span: `${span}ms` }),
+    );
     take = (frame) => feed.push(frame);
   } else {
     // Typed arrays with room to grow, so that sliding the window copies nothing.
-    const [xs, ...ys] = [times, ...channels].map((column) => Float64Array.from({ length: steps + 3000 }, (_, index) => column[index] ?? 0));
+    const [xs, ...ys] = [times, ...channels].map((column) =>
+      Float64Array.from({ length: steps + 3000 }, (_, index) => column[index] ?? 0),
+    );
     const inView = (ids, end) => [xs, ...ids.map((id) => ys[id])].map((column) => column.subarray(end - steps, end));
     const plots = thirds.map((ids) => newUPlot(400, 140, inView(ids, steps)));
     let end = steps;
@@ -125,7 +191,14 @@ export async function wall({ name, span }) {
     time += 100;
     const readings = held.shift();
     held.push([]);
-    channels.forEach((_, channel) => (random() < 0.02 ? held[9] : readings).push({ source: "a", channel: String(channel), time, value: Math.round(level(channel, time) * 100) / 100 }));
+    channels.forEach((_, channel) =>
+      (random() < 0.02 ? held[9] : readings).push({
+        source: "a",
+        channel: String(channel),
+        time,
+        value: Math.round(level(channel, time) * 100) / 100,
+      }),
+    );
     take(JSON.stringify(readings));
   }, 100);
 }

@@ -32,17 +32,22 @@ function keep(columns, { channel, time, value }) {
 
 const parsing = (input) => () => {
   const columns = new Map();
-  return rate(total(input), () => input.forEach((frame) => JSON.parse(frame.text).forEach((reading) => keep(columns, reading))));
+  return rate(total(input), () =>
+    input.forEach((frame) => JSON.parse(frame.text).forEach((reading) => keep(columns, reading))),
+  );
 };
 
 export async function json() {
-  const { default: perspective } = await import("/benches/node_modules/@perspective-dev/client/dist/esm/perspective.inline.js");
+  const { default: perspective } =
+    await import("/benches/node_modules/@perspective-dev/client/dist/esm/perspective.inline.js");
   const client = await perspective.worker();
   const [inOrder, disordered] = [frames({ count: READINGS }), frames({ count: READINGS, late: 0.2, twice: 0.05 })];
   const { times, values } = series(READINGS / 50, true);
   async function Perspective() {
     const table = await client.table({ source: "string", channel: "string", time: "datetime", value: "float" });
-    const result = await rate(READINGS, () => Promise.all(inOrder.map((frame) => table.update(frame.text, { format: "json" }))).then(() => table.size()));
+    const result = await rate(READINGS, () =>
+      Promise.all(inOrder.map((frame) => table.update(frame.text, { format: "json" }))).then(() => table.size()),
+    );
     if ((await table.size()) !== READINGS) throw new Error("Perspective lost rows");
     await table.delete();
     return result;
@@ -54,17 +59,27 @@ export async function json() {
     const result = await rate(READINGS, () => {
       for (let start = 0; start < times.length; start += 500) {
         now = times[start + 499];
-        ids.forEach((id) => feed.pushColumns(id, times.subarray(start, start + 500), values[0].subarray(start, start + 500)));
+        ids.forEach((id) =>
+          feed.pushColumns(id, times.subarray(start, start + 500), values[0].subarray(start, start + 500)),
+        );
       }
     });
     feed.close();
     return result;
   }
-  return alternate({ inOrder: folding(inOrder), disordered: folding(disordered), Perspective, columns, parse: parsing(inOrder) }, 7);
+  return alternate(
+    { inOrder: folding(inOrder), disordered: folding(disordered), Perspective, columns, parse: parsing(inOrder) },
+    7,
+  );
 }
 
 export function channels() {
-  return alternate(Object.fromEntries([10, 100, 1000, 10_000].map((channels) => [channels, folding(frames({ count: 2_000_000, channels }))])), 3);
+  return alternate(
+    Object.fromEntries(
+      [10, 100, 1000, 10_000].map((channels) => [channels, folding(frames({ count: 2_000_000, channels }))]),
+    ),
+    3,
+  );
 }
 
 /** Each contestant's server sends `count` single readings, then a sentinel from source `end`. */
@@ -94,7 +109,10 @@ export async function memory() {
   const [random, { times, values }] = [generator(3), series(2_500_000, true)];
   let now = START;
   const feed = await Feed.create({ now: () => now });
-  const chart = Object.assign(document.body.appendChild(document.createElement("freshgate-chart")), { feed, span: "all" });
+  const chart = Object.assign(document.body.appendChild(document.createElement("freshgate-chart")), {
+    feed,
+    span: "all",
+  });
   await chart.updateComplete;
   const before = diagnostics.liveBytes();
   for (let start = 0; start < times.length; start += 100) {
@@ -117,7 +135,10 @@ export async function backfillOrders() {
   const random = generator(4);
   const run = (order, isLive) => async () => {
     let now = times.at(-1) + 1000;
-    const feed = await Feed.create({ config: { sources: { a: { channels: { x: { interval: "1s" } } } } }, now: () => now });
+    const feed = await Feed.create({
+      config: { sources: { a: { channels: { x: { interval: "1s" } } } } },
+      now: () => now,
+    });
     const began = performance.now();
     for (const start of order) {
       now = isLive ? now + 20 : times[Math.min(start + 4999, times.length - 1)];
@@ -128,18 +149,34 @@ export async function backfillOrders() {
     feed.close();
     return (performance.now() - began) / 1000;
   };
-  const shuffled = starts.map((start) => [random(), start]).sort((one, other) => one[0] - other[0]).map((one) => one[1]);
-  return alternate({ "in order": run(starts, false), "oldest first": run(starts, true), "newest first": run(starts.toReversed(), true), shuffled: run(shuffled, true) }, 3);
+  const shuffled = starts
+    .map((start) => [random(), start])
+    .sort((one, other) => one[0] - other[0])
+    .map((one) => one[1]);
+  return alternate(
+    {
+      "in order": run(starts, false),
+      "oldest first": run(starts, true),
+      "newest first": run(starts.toReversed(), true),
+      shuffled: run(shuffled, true),
+    },
+    3,
+  );
 }
 
 /** Takes in a socket or a file under a dashboard, and returns the tasks over 50 ms and the seconds it took. */
 export async function longTasks({ url, file, count }) {
   const blob = file && (await (await fetch(file)).blob());
   const feed = await Feed.create({ url, config: { interval: "1s" } });
-  const dashboard = Object.assign(document.body.appendChild(document.createElement("freshgate-dashboard")), { feed, span: "all" });
+  const dashboard = Object.assign(document.body.appendChild(document.createElement("freshgate-dashboard")), {
+    feed,
+    span: "all",
+  });
   await dashboard.updateComplete;
   const [tasks, began] = [[], performance.now()];
-  new PerformanceObserver((list) => tasks.push(...list.getEntries().map((task) => Math.round(task.duration)))).observe({ type: "longtask" });
+  new PerformanceObserver((list) => tasks.push(...list.getEntries().map((task) => Math.round(task.duration)))).observe({
+    type: "longtask",
+  });
   if (blob) await feed.load(blob);
   else while (feed.reading("end/end").observedAt === null) await new Promise((resolve) => setTimeout(resolve, 50));
   const seconds = (performance.now() - began) / 1000;

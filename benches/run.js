@@ -9,7 +9,8 @@ const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(all
 const chromium = await launch();
 console.log(`Chromium ${chromium.version()}, ${cpus().length} cores of ${cpus()[0].model}`);
 for (const name of chosen) {
-  if (!all[name]) throw new Error(`There is no benchmark ${name}; choose from ${Object.keys(all).join(", ")} and serve`);
+  if (!all[name])
+    throw new Error(`There is no benchmark ${name}; choose from ${Object.keys(all).join(", ")} and serve`);
   await all[name](chromium);
 }
 await chromium.close();

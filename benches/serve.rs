@@ -29,11 +29,22 @@ impl Load {
 
     /// Channel, time and value.
     fn batch(self, batch: usize) -> impl Iterator<Item = (usize, i64, f64)> {
-        (batch * BATCH..(batch + 1) * BATCH).map(move |index| (index % self.channels, self.start + (index / self.channels) as i64 * 1000, (index * 7919 % 100_000) as f64 / 1e3))
+        (batch * BATCH..(batch + 1) * BATCH).map(move |index| {
+            (
+                index % self.channels,
+                self.start + (index / self.channels) as i64 * 1000,
+                (index * 7919 % 100_000) as f64 / 1e3,
+            )
+        })
     }
 
     fn body(self, batch: usize) -> String {
-        let line = |(channel, time, value)| format!("{{\"source\":\"gateway-{}\",\"channel\":\"tag-{channel}\",\"time\":{time},\"value\":{value}}}\n", channel % 5);
+        let line = |(channel, time, value)| {
+            format!(
+                "{{\"source\":\"gateway-{}\",\"channel\":\"tag-{channel}\",\"time\":{time},\"value\":{value}}}\n",
+                channel % 5
+            )
+        };
         self.batch(batch).map(line).collect()
     }
 }
@@ -54,7 +65,8 @@ fn served(store: &str, load: Load, viewers: usize) -> f64 {
             scope.spawn(move || (std::iter::from_fn(|| viewer.read().ok()).count(), cut_off.fetch_add(1, Relaxed)));
         }
         let url = format!("{}/ingest", server.url);
-        let rate = rate(load.count, || bodies.iter().for_each(|body| assert_eq!(outcome(agent.post(&url).send(body)).0, 200)));
+        let rate =
+            rate(load.count, || bodies.iter().for_each(|body| assert_eq!(outcome(agent.post(&url).send(body)).0, 200)));
         assert_eq!(cut_off.load(Relaxed), 0, "every viewer must keep up");
         drop(server);
         rate
@@ -69,8 +81,11 @@ fn bare_sqlite(path: &str, load: Load) -> f64 {
     rate(load.count, || {
         for batch in 0..load.count / BATCH {
             let transaction = connection.transaction().unwrap();
-            let mut insert = transaction.prepare_cached("INSERT INTO readings VALUES (?1, ?2, ?3, ?2, ?4, 0, NULL)").unwrap();
-            load.batch(batch).for_each(|(channel, time, value)| assert_eq!(insert.execute((channel as i64, time, value.to_bits() as i64, value)), Ok(1)));
+            let mut insert =
+                transaction.prepare_cached("INSERT INTO readings VALUES (?1, ?2, ?3, ?2, ?4, 0, NULL)").unwrap();
+            load.batch(batch).for_each(|(channel, time, value)| {
+                assert_eq!(insert.execute((channel as i64, time, value.to_bits() as i64, value)), Ok(1))
+            });
             drop(insert);
             transaction.commit().unwrap();
         }
@@ -82,7 +97,11 @@ fn obvious_gate(url: &str, load: Load) -> f64 {
     client.batch_execute("CREATE TABLE evidence (window_start BIGINT, source TEXT, observed_at BIGINT, PRIMARY KEY (window_start, source))").unwrap();
     let upsert = client.prepare("INSERT INTO evidence VALUES ($1, $2, $3) ON CONFLICT (window_start, source) DO UPDATE SET observed_at = excluded.observed_at").unwrap();
     let events = (0..5).flat_map(|batch| load.batch(batch));
-    rate(5 * BATCH, || events.for_each(|(channel, time, _)| drop(client.execute(&upsert, &[&(time / 60_000 * 60_000), &format!("gateway-{}", channel % 5), &time]).unwrap())))
+    rate(5 * BATCH, || {
+        events.for_each(|(channel, time, _)| {
+            client.execute(&upsert, &[&(time / 60_000 * 60_000), &format!("gateway-{}", channel % 5), &time]).unwrap();
+        })
+    })
 }
 
 /// Each contestant's median over three alternating rounds.
@@ -97,7 +116,12 @@ fn medians<const N: usize>(round: impl Fn() -> [f64; N]) -> [f64; N] {
 
 fn compare(what: &str, own: f64, other: f64, target: f64) {
     let verdict = if own / other >= target { "met" } else { "MISSED" };
-    println!("{what}: {:.0} against {:.1} k/s; {:.2}x (target {target}x: {verdict})", own / 1e3, other / 1e3, own / other);
+    println!(
+        "{what}: {:.0} against {:.1} k/s; {:.2}x (target {target}x: {verdict})",
+        own / 1e3,
+        other / 1e3,
+        own / other
+    );
 }
 
 fn restart(count: usize) {
@@ -105,10 +129,21 @@ fn restart(count: usize) {
     let start = || Server::start(&["serve", "--store", &folder.path("gate.db")]);
     let server = start();
     for batches in (0..count / BATCH).step_by(50) {
-        assert_eq!(outcome(agent.post(format!("{}/ingest", server.url)).send((batches..batches + 50).map(|batch| load.body(batch)).collect::<String>())).0, 200);
+        assert_eq!(
+            outcome(
+                agent
+                    .post(format!("{}/ingest", server.url))
+                    .send((batches..batches + 50).map(|batch| load.body(batch)).collect::<String>())
+            )
+            .0,
+            200
+        );
     }
     // Windows that are still settling are work in hand, not history.
-    support::eventually("all is released", || (services::sql(&folder.path("gate.db"), "SELECT count(*) FROM freshgate_windows WHERE pending = 1")[0] < 5).then_some(()));
+    support::eventually("all is released", || {
+        (services::sql(&folder.path("gate.db"), "SELECT count(*) FROM freshgate_windows WHERE pending = 1")[0] < 5)
+            .then_some(())
+    });
     drop(server);
     let began = Instant::now();
     let server = start();
@@ -116,7 +151,12 @@ fn restart(count: usize) {
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.0.id())).unwrap_or_default();
     let memory = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("?").trim();
     let page = std::process::Command::new("node").args(["benches/first-chart.js", &server.url]).output().unwrap();
-    println!("With {} M stored: restart {} ms, peak memory {memory}, first chart {} ms", count / 1_000_000, restart.as_millis(), String::from_utf8_lossy(&page.stdout).trim());
+    println!(
+        "With {} M stored: restart {} ms, peak memory {memory}, first chart {} ms",
+        count / 1_000_000,
+        restart.as_millis(),
+        String::from_utf8_lossy(&page.stdout).trim()
+    );
 }
 
 fn main() {
@@ -124,7 +164,11 @@ fn main() {
         let load = Load::new(400_000, channels);
         let [bare, alone, watched] = medians(|| {
             let folder = Folder::new();
-            [bare_sqlite(&folder.path("bare.db"), load), served(&folder.path("alone.db"), load, 0), served(&folder.path("watched.db"), load, 20)]
+            [
+                bare_sqlite(&folder.path("bare.db"), load),
+                served(&folder.path("alone.db"), load, 0),
+                served(&folder.path("watched.db"), load, 20),
+            ]
         });
         compare(&format!("SQLite, {channels} channels, against bare inserts"), alone, bare, 0.5);
         compare(&format!("SQLite, {channels} channels, 20 viewers against none"), watched, alone, 0.67);

@@ -30,7 +30,7 @@ enum Kind {
 /// Each signal's channel, label and unit, and how many of its pump's intervals lie between readings.
 const SIGNALS: [(Kind, &str, &str, &str, Millis); 4] = [
     (Kind::Vibration, "vibration", "vibration", "mm/s", 1),
-    (Kind::Temperature, "temperature", "bearing temperature", "°C", 2),
+    (Kind::Temperature, "temperature", "bearing temp", "°C", 2),
     (Kind::Flow, "flow", "flow", "m³/h", 2),
     (Kind::Pressure, "pressure", "pressure", "bar", 2),
 ];
@@ -76,7 +76,8 @@ impl Station {
             (0..PUMPS.len()).for_each(|pump| self.measure(pump, self.next_second));
             self.next_second += SECOND;
         }
-        while let Some(&Reverse((received, time, pump, kind))) = self.in_flight.peek().filter(|next| next.0.0 <= until) {
+        while let Some(&Reverse((received, time, pump, kind))) = self.in_flight.peek().filter(|next| next.0.0 <= until)
+        {
             self.in_flight.pop();
             self.send(received, time, pump, kind, sink);
         }
@@ -104,11 +105,21 @@ impl Station {
         }
         let is_first = time == self.opened - HISTORY;
         let in_outage = (self.opened - 170 * MINUTE..self.opened - 80 * MINUTE).contains(&time);
-        let is_quiet = |kind| matches!((pump, kind, fault), (0, Kind::Temperature, Some(10..60))) || (pump, kind, in_outage) == (0, Kind::Vibration, true);
-        let periodic = SIGNALS.into_iter().filter(|(kind, .., steps)| time % (interval * steps) == 0 && !is_quiet(*kind));
+        let is_quiet = |kind| {
+            matches!((pump, kind, fault), (0, Kind::Temperature, Some(10..60)))
+                || (pump, kind, in_outage) == (0, Kind::Vibration, true)
+        };
+        let periodic =
+            SIGNALS.into_iter().filter(|(kind, .., steps)| time % (interval * steps) == 0 && !is_quiet(*kind));
         let has_changed = is_first || self.is_running(pump, time) != self.is_running(pump, time - SECOND);
-        let others = [(Kind::Running, has_changed), (Kind::Meter, pump == 2 && (is_first || time % DAY == 0)), (Kind::Heartbeat, time % HEARTBEAT == 0)];
-        for kind in periodic.map(|signal| signal.0).chain(others.into_iter().filter(|other| other.1).map(|other| other.0)) {
+        let others = [
+            (Kind::Running, has_changed),
+            (Kind::Meter, pump == 2 && (is_first || time % DAY == 0)),
+            (Kind::Heartbeat, time % HEARTBEAT == 0),
+        ];
+        for kind in
+            periodic.map(|signal| signal.0).chain(others.into_iter().filter(|other| other.1).map(|other| other.0))
+        {
             self.in_flight.push(Reverse((received, time, pump, kind)));
             if let (0, Some(62..70)) = (pump, fault) {
                 // A redundant collector delivers everything twice.
@@ -127,16 +138,26 @@ impl Station {
         let mut observation = Observation::at(time, self.level(pump, kind, time)).arriving(received);
         match (pump, kind, self.fault_second(time)) {
             (_, Kind::Heartbeat, _) => {
-                return sink.signal(Signal::Heartbeat { source: source.into(), time: Some(time), complete_until: None, received: Some(received) });
+                return sink.signal(Signal::Heartbeat {
+                    source: source.into(),
+                    time: Some(time),
+                    complete_until: None,
+                    received: Some(received),
+                });
             }
             (_, Kind::Running, _) => observation.value = Some(Value::Boolean(self.is_running(pump, time))),
-            (0, Kind::Pressure, Some(84..90)) => observation.grade = Grade::named(Quality::Uncertain, "UncertainSensorNotAccurate"),
+            (0, Kind::Pressure, Some(84..90)) => {
+                observation.grade = Grade::named(Quality::Uncertain, "UncertainSensorNotAccurate")
+            }
             (0, Kind::Pressure, Some(90..112)) => observation.grade = Grade::named(Quality::Bad, "BadSensorFailure"),
             (2, Kind::Pressure, Some(60..110)) => observation.time = Some(crate::model::EventTime(time + 17 * MINUTE)),
             _ => {}
         }
         let other = if kind == Kind::Meter { "meter" } else { "running" };
-        sink.observe(Name::new(source, SIGNALS.iter().find(|signal| signal.0 == kind).map_or(other, |signal| signal.1)), observation);
+        sink.observe(
+            Name::new(source, SIGNALS.iter().find(|signal| signal.0 == kind).map_or(other, |signal| signal.1)),
+            observation,
+        );
     }
 
     fn level(&self, pump: usize, kind: Kind, time: Millis) -> f64 {
@@ -146,10 +167,18 @@ impl Station {
         let running = f64::from(u8::from(self.is_running(pump, time)));
         let warmth = || (0..40).filter(|step| self.is_running(pump, time - step * 20 * SECOND)).count() as f64 / 40.0;
         // P-101's bearing has been wearing since before the outage.
-        let wear = if pump == 0 { 1.6 / (1.0 + (-(since_open + 100 * MINUTE) as f64 / (35 * MINUTE) as f64).exp()) } else { 0.0 };
+        let wear = if pump == 0 {
+            1.6 / (1.0 + (-(since_open + 100 * MINUTE) as f64 / (35 * MINUTE) as f64).exp())
+        } else {
+            0.0
+        };
         let (level, per_unit) = match kind {
-            Kind::Vibration => (0.15 + running * (2.9 + wear + 0.45 * demand + 0.14 * own) + 0.1 * jitter * (0.2 + running), 100.0),
-            Kind::Temperature => (31.0 + warmth() * (27.0 + 5.0 * wear + 2.2 * demand) + 0.3 * own + 0.06 * jitter, 10.0),
+            Kind::Vibration => {
+                (0.15 + running * (2.9 + wear + 0.45 * demand + 0.14 * own) + 0.1 * jitter * (0.2 + running), 100.0)
+            }
+            Kind::Temperature => {
+                (31.0 + warmth() * (27.0 + 5.0 * wear + 2.2 * demand) + 0.3 * own + 0.06 * jitter, 10.0)
+            }
             Kind::Flow => (running * (118.0 - 14.0 * pump as f64 + 15.0 * demand + own + 0.7 * jitter), 10.0),
             Kind::Pressure => (1.1 + running * (4.3 - 0.4 * demand) + 0.04 * own + 0.02 * jitter, 100.0),
             _ => (6240.0 + 300.0 * noise(time / DAY, stream), 1.0),

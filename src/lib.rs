@@ -20,6 +20,8 @@
 //! # Ok::<(), freshgate::Error>(())
 //! ```
 
+#![deny(clippy::disallowed_methods)]
+
 pub mod chart;
 pub mod demo;
 pub mod engine;
@@ -35,4 +37,7 @@ pub use engine::{Engine, Report};
 pub use feed::Feed;
 pub use gate::WindowState;
 pub use model::ledger::{Event, EventKind, Subject};
-pub use model::{Config, Error, Gap, GapReason, Message, Millis, Name, Observation, Quality, Reading, Signal, Sink, Span, State, Value};
+pub use model::{
+    Config, Error, Gap, GapReason, Message, Millis, Name, Observation, Quality, Reading, Signal, Sink, Span, State,
+    Value,
+};

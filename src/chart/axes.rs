@@ -2,9 +2,9 @@
 
 use super::pen::{Area, Pen};
 use super::{Scale, Viewport};
+use crate::model::Millis;
 use crate::model::calendar::{Local, Placement, Zone, midnight, place};
 use crate::model::time::{DAY, HOUR, MINUTE, SECOND};
-use crate::model::Millis;
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::DrawingBackend;
@@ -25,8 +25,13 @@ pub fn time_ticks(viewport: &Viewport, zone: &dyn Zone, spacing: f64) -> Vec<(Mi
     let span = viewport.span();
     let (first, last) = (Local::at(span.from, zone), Local::at(span.to, zone));
     let shows_offset = first.offset != last.offset && span.length() < 4 * DAY;
-    let least = (viewport.ms_per_px() * spacing * if shows_offset || span.length() < 10 * SECOND { 1.4 } else { 1.0 }) as Millis;
-    let step = STEPS.iter().flat_map(|(unit, counts)| counts.iter().map(move |count| unit * count)).find(|step| *step >= least).unwrap_or(24_000 * MONTH);
+    let least = (viewport.ms_per_px() * spacing * if shows_offset || span.length() < 10 * SECOND { 1.4 } else { 1.0 })
+        as Millis;
+    let step = STEPS
+        .iter()
+        .flat_map(|(unit, counts)| counts.iter().map(move |count| unit * count))
+        .find(|step| *step >= least)
+        .unwrap_or(24_000 * MONTH);
     let locals: Vec<Millis> = if step >= MONTH {
         let (months, index) = ((step / MONTH) as i32, |local: &Local| local.year * 12 + i32::from(local.month) - 1);
         let wanted = (index(&first) / months..=index(&last) / months).map(|count| count * months);
@@ -34,7 +39,10 @@ pub fn time_ticks(viewport: &Viewport, zone: &dyn Zone, spacing: f64) -> Vec<(Mi
     } else {
         // Weeks start on Monday, and 1970 began on a Thursday.
         let shift = if step >= 7 * DAY { 4 * DAY } else { 0 };
-        let on_the_clock = |offset: Millis| ((span.from + offset - shift).div_euclid(step)..=(span.to + offset - shift).div_euclid(step)).map(move |count| count * step + shift);
+        let on_the_clock = |offset: Millis| {
+            ((span.from + offset - shift).div_euclid(step)..=(span.to + offset - shift).div_euclid(step))
+                .map(move |count| count * step + shift)
+        };
         on_the_clock(first.offset).chain(on_the_clock(last.offset)).collect()
     };
     let placed = locals.into_iter().flat_map(|local| match place(local, zone) {
@@ -60,9 +68,16 @@ pub fn value_ticks(scale: Scale, most: usize) -> Vec<(f64, String)> {
     let (size, length) = (scale.low.abs().max(scale.high.abs()), scale.high - scale.low);
     // Plotters' search for round numbers does not end on spans like these.
     let is_tame = (1e-100..1e100).contains(&length) && length > size * 1e-12;
-    let values = if is_tame { RangedCoordf64::from(scale.low..scale.high).key_points(most.max(2)) } else { vec![scale.low, scale.high] };
+    let values = if is_tame {
+        RangedCoordf64::from(scale.low..scale.high).key_points(most.max(2))
+    } else {
+        vec![scale.low, scale.high]
+    };
     let step = if let [first, second, ..] = values[..] { second - first } else { length / 4.0 };
-    let (divisor, suffix) = [(1e9_f64, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(unit, _)| size >= 100.0 * unit.min(1e4) && size >= *unit && step >= unit / 100.0).unwrap_or((1.0, ""));
+    let (divisor, suffix) = [(1e9_f64, "G"), (1e6, "M"), (1e3, "k")]
+        .into_iter()
+        .find(|(unit, _)| size >= 100.0 * unit.min(1e4) && size >= *unit && step >= unit / 100.0)
+        .unwrap_or((1.0, ""));
     let decimals = (-(step / divisor * 1.001).log10().floor()).max(0.0) as usize;
     let label = |value: f64| match format!("{:.decimals$}{suffix}", value / divisor + 0.0) {
         _ if !is_tame || !(1e-4..1e12).contains(&size) => format!("{value:.1e}"),
@@ -82,7 +97,10 @@ impl<B: DrawingBackend> Pen<'_, B> {
         for (time, label) in time_ticks(viewport, zone, frame.px(76.0)) {
             let (x, width) = (viewport.x_of(time).floor().min(frame.right() - 1.0), self.width_of(&label));
             let top = if has_rules { frame.top() } else { frame.bottom() };
-            self.fill(Area { left: x, right: x + frame.px(1.0), top, bottom: frame.bottom() + frame.px(4.0) }, self.theme.grid);
+            self.fill(
+                Area { left: x, right: x + frame.px(1.0), top, bottom: frame.bottom() + frame.px(4.0) },
+                self.theme.grid,
+            );
             let left = (x - width / 2.0).round();
             if left >= free_from && left + width <= f64::from(frame.width) {
                 self.text(&label, left, frame.bottom() + frame.px(15.0), HPos::Left, self.theme.muted);

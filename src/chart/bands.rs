@@ -19,7 +19,9 @@ pub fn bands(site: &Site, channel: &Channel, viewport: &Viewport, now: Millis) -
     let mut add = |gap: Gap, count| {
         let (left, right) = viewport.columns(gap.span(now + viewport.ms_per_px() as Millis));
         match bands.last_mut() {
-            Some(last) if left < last.right && last.gap.reason == gap.reason => (last.right, last.count) = (last.right.max(right), last.count + count),
+            Some(last) if left < last.right && last.gap.reason == gap.reason => {
+                (last.right, last.count) = (last.right.max(right), last.count + count)
+            }
             _ => bands.push(Band { left, right, gap, count }),
         }
     };
@@ -27,7 +29,11 @@ pub fn bands(site: &Site, channel: &Channel, viewport: &Viewport, now: Millis) -
     let mut rest = span.among(&breaks);
     while let Some((first, others)) = rest.split_first() {
         let column_end = viewport.time_at(viewport.columns(*first).1);
-        let hidden = if others.first().is_some_and(|next| next.to < column_end) { others.partition_point(|gap| gap.to < column_end) } else { 0 };
+        let hidden = if others.first().is_some_and(|next| next.to < column_end) {
+            others.partition_point(|gap| gap.to < column_end)
+        } else {
+            0
+        };
         if !site.unloaded.contains(first.to) {
             add(site.explain(channel, first.from, Some(first.to), now), 1 + hidden);
         }

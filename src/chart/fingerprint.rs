@@ -30,7 +30,9 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn new(site: &Site, channels: &[usize], viewport: Viewport, scale: Scale, now: Millis) -> Self {
         let (deaf, unloaded) = (site.deaf.spans(), site.unloaded.spans());
-        let entry = |&index: &usize| (index, site.channels[index].edit_count(), tail(site, &site.channels[index], &viewport, scale, now));
+        let entry = |&index: &usize| {
+            (index, site.channels[index].edit_count(), tail(site, &site.channels[index], &viewport, scale, now))
+        };
         Self {
             viewport,
             scale,
@@ -47,15 +49,24 @@ impl Fingerprint {
             let channel = &site.channels[*index];
             let from = channel.edited_from(*edits);
             // A point that follows a long step also draws the line up to it.
-            let is_bridged = || channel.usable.before(from).is_none_or(|before| before.time < tail_from - viewport.ms_per_px() as Millis);
+            let is_bridged = || {
+                channel
+                    .usable
+                    .before(from)
+                    .is_none_or(|before| before.time < tail_from - viewport.ms_per_px() as Millis)
+            };
             let was_settled_beyond = || channel.usable.first_in(Span::new(viewport.span().to, from)).is_some();
             from < DUSK && !was_settled_beyond() && (!(tail_from..viewport.span().to).contains(&from) || is_bridged())
         };
-        if viewport != self.viewport || !self.channels.iter().map(|entry| &entry.0).eq(channels) || self.channels.iter().any(is_edited_deep) {
+        if viewport != self.viewport
+            || !self.channels.iter().map(|entry| &entry.0).eq(channels)
+            || self.channels.iter().any(is_edited_deep)
+        {
             return false;
         }
         let fresh = Self::new(site, channels, viewport, self.scale, now);
-        let holds = (fresh.listening, fresh.now_column) == (self.listening, self.now_column) && fresh.channels.iter().zip(&self.channels).all(|(new, old)| new.2 == old.2);
+        let holds = (fresh.listening, fresh.now_column) == (self.listening, self.now_column)
+            && fresh.channels.iter().zip(&self.channels).all(|(new, old)| new.2 == old.2);
         if holds {
             *self = fresh;
         }

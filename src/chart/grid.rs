@@ -3,8 +3,8 @@
 use super::pen::{Area, Pattern, Pen};
 use super::{Viewport, bands};
 use crate::gate::{Window, WindowState};
-use crate::model::ledger::Standing;
 use crate::model::Span;
+use crate::model::ledger::Standing;
 use crate::present::Lens;
 use plotters::prelude::DrawingBackend;
 
@@ -41,8 +41,16 @@ impl Grid {
         let mut sources: Vec<_> = (0..all.len()).collect();
         if sources.len() > MOST_SOURCES {
             let mut trouble = vec![0; all.len()];
-            for window in lens.engine.gate().windows(span).filter(|window| window.progress.lapsed || window.progress.closed && !window.is_complete()) {
-                trouble.iter_mut().zip(&window.marks).for_each(|(count, mark)| *count += usize::from(mark.missed || mark.standing == Standing::Missing));
+            for window in lens
+                .engine
+                .gate()
+                .windows(span)
+                .filter(|window| window.progress.lapsed || window.progress.closed && !window.is_complete())
+            {
+                trouble
+                    .iter_mut()
+                    .zip(&window.marks)
+                    .for_each(|(count, mark)| *count += usize::from(mark.missed || mark.standing == Standing::Missing));
             }
             sources.sort_by_key(|source| std::cmp::Reverse(trouble[*source]));
             sources.truncate(MOST_SOURCES);
@@ -86,7 +94,9 @@ impl<B: DrawingBackend> Pen<'_, B> {
             for (row, source) in cells.iter_mut().zip(&rows) {
                 let look = look(window, state, *source);
                 match row.last_mut() {
-                    Some(last) if !is_spaced && last.0 == look && last.1.to == window.span.from => last.1.to = window.span.to,
+                    Some(last) if !is_spaced && last.0 == look && last.1.to == window.span.from => {
+                        last.1.to = window.span.to
+                    }
                     _ => row.push((look, window.span, window)),
                 }
             }
@@ -99,7 +109,8 @@ impl<B: DrawingBackend> Pen<'_, B> {
             let mut last_drawn = None;
             for (look, span, window) in row {
                 let left = viewport.x_of(span.from).round().clamp(frame.left(), frame.right() - 1.0);
-                let right = (viewport.x_of(span.to).round() - if is_spaced { frame.px(1.0) } else { 0.0 }).min(frame.right());
+                let right =
+                    (viewport.x_of(span.to).round() - if is_spaced { frame.px(1.0) } else { 0.0 }).min(frame.right());
                 let area = lane((left, right.max(left + frame.px(if look >= Look::Mended { 2.0 } else { 1.0 }))));
                 if last_drawn.replace((look, area)) != Some((look, area)) {
                     self.cell(area, look, window, span, source, lens);
@@ -132,18 +143,29 @@ impl<B: DrawingBackend> Pen<'_, B> {
             Some(source) if is_one => (String::new(), lens.engine.source_count(source, window).to_string()),
             Some(_) => (String::new(), "missing".into()),
             None if !is_one => (String::new(), "overdue".into()),
-            None if look <= Look::Fine || look == Look::Mended => (String::new(), if window.progress.late { "late" } else { "ready" }.into()),
+            None if look <= Look::Fine || look == Look::Mended => {
+                (String::new(), if window.progress.late { "late" } else { "ready" }.into())
+            }
             None => (format!("{} {satisfied}/{required}", window.state(site)), format!("{satisfied}/{required}")),
         };
         let holders = if source.is_none() && look >= Look::Waiting { holders(lens, span) } else { String::new() };
         let named = format!("{}: {holders}", if is_one { &long } else { &short });
-        let choices: Vec<_> = [if holders.is_empty() { "" } else { &named }, &long, &short].into_iter().filter(|text| !text.is_empty()).collect();
+        let choices: Vec<_> = [if holders.is_empty() { "" } else { &named }, &long, &short]
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .collect();
         let (colour, plate) = match look {
             Look::Overdue => (theme.surface, theme.alarm),
             Look::Fine | Look::Mended => (theme.text, plain),
             _ => (theme.text, theme.surface),
         };
-        self.label(&choices, (area.left - frame.px(2.0), area.right + frame.px(2.0)), ((area.top + area.bottom) / 2.0).floor(), colour, plate);
+        self.label(
+            &choices,
+            (area.left - frame.px(2.0), area.right + frame.px(2.0)),
+            ((area.top + area.bottom) / 2.0).floor(),
+            colour,
+            plate,
+        );
         if look == Look::Mended {
             self.fill(Area { top: area.bottom - frame.px(3.0), ..area }, theme.stale);
         }
@@ -152,6 +174,7 @@ impl<B: DrawingBackend> Pen<'_, B> {
 
 /// The sources missing from any window in `span`.
 fn holders(lens: &Lens<'_>, span: Span) -> String {
-    let names: std::collections::BTreeSet<_> = lens.engine.gate().windows(span).take(2000).flat_map(|window| window.missing(lens.site())).collect();
+    let names: std::collections::BTreeSet<_> =
+        lens.engine.gate().windows(span).take(2000).flat_map(|window| window.missing(lens.site())).collect();
     if names.len() > 3 { format!("{} sources", names.len()) } else { names.into_iter().collect::<Vec<_>>().join(", ") }
 }

@@ -1,9 +1,9 @@
 //! Paints a scene: axes, then bands, then traces.
 
+use super::Band;
 use super::axes::value_ticks;
 use super::pen::{Area, Pattern, Pen};
 use super::scene::{Scene, Series};
-use super::Band;
 use crate::model::{GapReason, count_of};
 use crate::present::{Lens, number};
 use plotters::prelude::DrawingBackend;
@@ -27,8 +27,13 @@ impl<B: DrawingBackend> Pen<'_, B> {
         }
         for &limit in scene.limits.iter().filter(|limit| (0.0..=1.0).contains(&scene.scale.share(**limit))) {
             let (y, dash) = (scene.y_of(limit).floor(), frame.px(5.0));
-            for left in (0..).map(|index| frame.left() + f64::from(index) * 2.0 * dash).take_while(|left| *left < frame.right()) {
-                self.fill(Area { left, right: (left + dash).min(frame.right()), top: y, bottom: y + frame.px(1.0) }, theme.alarm);
+            for left in
+                (0..).map(|index| frame.left() + f64::from(index) * 2.0 * dash).take_while(|left| *left < frame.right())
+            {
+                self.fill(
+                    Area { left, right: (left + dash).min(frame.right()), top: y, bottom: y + frame.px(1.0) },
+                    theme.alarm,
+                );
             }
             let y = if y - frame.top() < frame.px(16.0) { y + frame.px(9.0) } else { y - frame.px(7.0) };
             self.text(&format!("limit {}", number(limit)), frame.left() + frame.px(4.0), y, HPos::Left, theme.alarm);
@@ -47,18 +52,30 @@ impl<B: DrawingBackend> Pen<'_, B> {
 
     /// Each channel's gaps take their own slice of the height, in the order of the legend.
     fn lane(&self, scene: &Scene, lane: usize) -> (f64, f64) {
-        let edge = |lane: usize| (self.frame.top() + (self.frame.bottom() - self.frame.top()) * lane as f64 / scene.series.len() as f64).round();
+        let edge = |lane: usize| {
+            (self.frame.top() + (self.frame.bottom() - self.frame.top()) * lane as f64 / scene.series.len() as f64)
+                .round()
+        };
         (edge(lane), edge(lane + 1).max(edge(lane) + 1.0))
     }
 
     fn value_axis(&self, scene: &Scene) {
         let frame = &self.frame;
-        let ticks = match scene.series.iter().any(|series| series.trace.runs().next().is_some() || !series.trace.dots.is_empty()) {
+        let ticks = match scene
+            .series
+            .iter()
+            .any(|series| series.trace.runs().next().is_some() || !series.trace.dots.is_empty())
+        {
             false => vec![],
             true if scene.is_boolean => vec![(0.0, "off".into()), (1.0, "on".into())],
             true => value_ticks(scene.scale, ((frame.bottom() - frame.top()) / frame.px(22.0)).min(8.0) as usize),
         };
-        let rule = |y: f64| self.fill(Area { top: y, bottom: y + frame.px(1.0), ..self.plot(frame.left(), frame.right()) }, self.theme.grid);
+        let rule = |y: f64| {
+            self.fill(
+                Area { top: y, bottom: y + frame.px(1.0), ..self.plot(frame.left(), frame.right()) },
+                self.theme.grid,
+            )
+        };
         rule(frame.bottom());
         for (value, label) in ticks {
             rule(scene.y_of(value).floor());
@@ -78,7 +95,13 @@ impl<B: DrawingBackend> Pen<'_, B> {
     pub(super) fn not_loaded(&self, area: Area) {
         let plate = self.theme.tint(self.theme.muted, 0.13);
         self.fill(area, plate);
-        self.label(&["Not loaded"], (area.left, area.right), ((area.top + area.bottom) / 2.0).round(), self.theme.text, plate);
+        self.label(
+            &["Not loaded"],
+            (area.left, area.right),
+            ((area.top + area.bottom) / 2.0).round(),
+            self.theme.text,
+            plate,
+        );
     }
 
     fn band(&self, band: &Band, (top, bottom): (f64, f64)) {
@@ -111,21 +134,33 @@ impl<B: DrawingBackend> Pen<'_, B> {
         let named = if scene.series.len() > 1 { format!("{}: {full}", channel.label()) } else { full.clone() };
         let last = lens.last_before(channel, &band.gap).filter(|_| band.count == 1 && bottom - top >= 2.5 * line);
         let (edges, middle) = ((band.left, band.right), ((top + bottom) / 2.0).round());
-        let has_second_line = last.is_some_and(|last| self.label(&[&last], edges, middle + line / 2.0, self.theme.muted, self.theme.surface));
+        let has_second_line = last
+            .is_some_and(|last| self.label(&[&last], edges, middle + line / 2.0, self.theme.muted, self.theme.surface));
         let choices = [&named[..], &full, &short, if band.count > 1 { &short } else { &length }];
-        self.label(&choices, edges, if has_second_line { middle - line / 2.0 } else { middle }, self.theme.text, self.theme.surface);
+        self.label(
+            &choices,
+            edges,
+            if has_second_line { middle - line / 2.0 } else { middle },
+            self.theme.text,
+            self.theme.surface,
+        );
     }
 
     fn series(&self, scene: &Scene, series: &Series, colour: RGBColor) {
         let (frame, theme) = (&self.frame, self.theme);
         // The last column's right edge belongs to the margin.
         let (last_x, y_of) = (frame.right() - 0.07, scene.heights());
-        series.trace.runs().for_each(|run| self.line(run.iter().map(|(x, level)| (if *x < last_x { *x } else { last_x }, y_of(*level))), colour));
+        series.trace.runs().for_each(|run| {
+            self.line(run.iter().map(|(x, level)| (if *x < last_x { *x } else { last_x }, y_of(*level))), colour)
+        });
         let radius = if series.trace.dots.len() > 200 { 1.2 } else { 2.2 };
         series.trace.dots.iter().for_each(|(x, level)| self.dot(*x, scene.y_of(*level), radius, colour));
         let middle = ((frame.top() + frame.bottom()) / 2.0).round();
         for x in series.trace.ticks.iter().map(|x| x.min(last_x).floor()) {
-            self.fill(Area { left: x, right: x + frame.px(1.0), top: middle - frame.px(8.0), bottom: middle + frame.px(8.0) }, colour);
+            self.fill(
+                Area { left: x, right: x + frame.px(1.0), top: middle - frame.px(8.0), bottom: middle + frame.px(8.0) },
+                colour,
+            );
         }
         for (x, level) in series.uncertain.iter().filter(|(_, level)| !level.is_nan()) {
             self.dot(*x, scene.y_of(*level), 3.6, theme.stale);
@@ -133,7 +168,15 @@ impl<B: DrawingBackend> Pen<'_, B> {
         }
         let under_axis = frame.bottom() + frame.px(2.0);
         for &(left, right) in &series.filled_late {
-            self.fill(Area { left, right: right.max(left + frame.px(2.0)), top: under_axis, bottom: under_axis + frame.px(3.0) }, theme.muted);
+            self.fill(
+                Area {
+                    left,
+                    right: right.max(left + frame.px(2.0)),
+                    top: under_axis,
+                    bottom: under_axis + frame.px(3.0),
+                },
+                theme.muted,
+            );
         }
         series.conflicts.iter().for_each(|(x, ())| self.dot(*x, under_axis + frame.px(2.0), 2.5, theme.text));
     }

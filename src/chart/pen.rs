@@ -50,7 +50,10 @@ impl<'a, B: DrawingBackend> Pen<'a, B> {
 
     pub(super) fn fill(&self, area: Area, colour: RGBColor) {
         if area.left < area.right && area.top < area.bottom {
-            let _ = self.area.draw(&Rectangle::new([self.at(area.left, area.top), self.at(area.right, area.bottom)], colour.filled()));
+            let _ = self.area.draw(&Rectangle::new(
+                [self.at(area.left, area.top), self.at(area.right, area.bottom)],
+                colour.filled(),
+            ));
         }
     }
 
@@ -65,12 +68,19 @@ impl<'a, B: DrawingBackend> Pen<'a, B> {
     pub(super) fn hatch(&self, area: Area, pattern: Pattern, colour: RGBColor) {
         let (spacing, height) = (self.frame.px(8.0), area.bottom - area.top - 1.0);
         let mut ends = vec![];
-        for rises in [true, false].into_iter().filter(|rises| pattern == Pattern::Crossed || *rises == (pattern == Pattern::Rising)) {
+        for rises in [true, false]
+            .into_iter()
+            .filter(|rises| pattern == Pattern::Crossed || *rises == (pattern == Pattern::Rising))
+        {
             // Anchored to the canvas, so that neighbouring bands line up.
             let mut start = ((area.left - height) / spacing).ceil() * spacing;
             while start < area.right {
                 let (from, to) = (start.max(area.left), (start + height).min(area.right - 1.0));
-                ends.extend([from, to].map(|x| self.at(x, if rises { area.bottom - 1.0 - (x - start) } else { area.top + (x - start) })));
+                ends.extend(
+                    [from, to].map(|x| {
+                        self.at(x, if rises { area.bottom - 1.0 - (x - start) } else { area.top + (x - start) })
+                    }),
+                );
                 start += spacing;
             }
         }
@@ -81,11 +91,18 @@ impl<'a, B: DrawingBackend> Pen<'a, B> {
     #[inline]
     pub(super) fn line(&self, vertices: impl Iterator<Item = (f64, f64)>, colour: RGBColor) {
         let width = (self.frame.ratio.max(1.0) * if self.frame.ratio < 2.0 { 1.0 } else { 1.25 } * self.unit) as u32;
-        let _ = self.area.draw(&PathElement::new(vertices.map(|(x, y)| self.at(x, y)).collect::<Vec<_>>(), colour.stroke_width(width)));
+        let _ = self.area.draw(&PathElement::new(
+            vertices.map(|(x, y)| self.at(x, y)).collect::<Vec<_>>(),
+            colour.stroke_width(width),
+        ));
     }
 
     pub(super) fn dot(&self, x: f64, y: f64, css_radius: f64, colour: RGBColor) {
-        let _ = self.area.draw(&Circle::new(self.at(x, y), (css_radius * self.frame.ratio * self.unit).round() as u32, colour.filled()));
+        let _ = self.area.draw(&Circle::new(
+            self.at(x, y),
+            (css_radius * self.frame.ratio * self.unit).round() as u32,
+            colour.filled(),
+        ));
     }
 
     fn font(&self) -> TextStyle<'static> {
@@ -98,16 +115,34 @@ impl<'a, B: DrawingBackend> Pen<'a, B> {
 
     /// `y` is the middle of the line.
     pub(super) fn text(&self, text: &str, x: f64, y: f64, align: HPos, colour: RGBColor) {
-        let _ = self.area.draw_text(text, &self.font().color(&colour).pos(Pos::new(align, VPos::Center)), self.at(x, y));
+        let _ =
+            self.area.draw_text(text, &self.font().color(&colour).pos(Pos::new(align, VPos::Center)), self.at(x, y));
     }
 
     /// Centres the first of `choices` that fits between `left` and `right`, on a plate. Returns whether one did.
-    pub(super) fn label(&self, choices: &[&str], (left, right): (f64, f64), y: f64, colour: RGBColor, plate: RGBColor) -> bool {
+    pub(super) fn label(
+        &self,
+        choices: &[&str],
+        (left, right): (f64, f64),
+        y: f64,
+        colour: RGBColor,
+        plate: RGBColor,
+    ) -> bool {
         let (padding, half_height) = (self.frame.px(4.0), self.frame.px(8.0));
         let mut measured = choices.iter().map(|text| (text, self.width_of(text)));
-        let Some((text, width)) = measured.find(|(_, width)| width + 2.0 * padding + 2.0 <= right - left) else { return false };
+        let Some((text, width)) = measured.find(|(_, width)| width + 2.0 * padding + 2.0 <= right - left) else {
+            return false;
+        };
         let start = ((left + right - width) / 2.0).round();
-        self.fill(Area { left: start - padding, right: start + width + padding, top: y - half_height, bottom: y + half_height }, plate);
+        self.fill(
+            Area {
+                left: start - padding,
+                right: start + width + padding,
+                top: y - half_height,
+                bottom: y + half_height,
+            },
+            plate,
+        );
         self.text(text, start, y, HPos::Left, colour);
         true
     }
@@ -126,7 +161,12 @@ impl<'a> PointCollection<'a, BackendCoord> for &'a Segments {
 }
 
 impl<B: DrawingBackend> Drawable<B> for Segments {
-    fn draw<I: Iterator<Item = BackendCoord>>(&self, mut ends: I, backend: &mut B, _: (u32, u32)) -> Result<(), DrawingErrorKind<B::ErrorType>> {
+    fn draw<I: Iterator<Item = BackendCoord>>(
+        &self,
+        mut ends: I,
+        backend: &mut B,
+        _: (u32, u32),
+    ) -> Result<(), DrawingErrorKind<B::ErrorType>> {
         while let (Some(from), Some(to)) = (ends.next(), ends.next()) {
             backend.draw_line(from, to, &self.1)?;
         }

@@ -38,7 +38,12 @@ impl Raster {
     }
 
     /// Sizes the raster for `frame`, and returns a pen that draws on it.
-    pub fn pen<'a>(&'a mut self, frame: Frame, theme: &'a Theme, glyphs: &'a dyn Glyphs) -> Pen<'a, impl DrawingBackend + 'a> {
+    pub fn pen<'a>(
+        &'a mut self,
+        frame: Frame,
+        theme: &'a Theme,
+        glyphs: &'a dyn Glyphs,
+    ) -> Pen<'a, impl DrawingBackend + 'a> {
         self.width = frame.width.max(1) as usize;
         self.pixels.resize(self.width * frame.height as usize, 0);
         Pen::new(Backend { raster: self, glyphs }.into_drawing_area(), frame, theme)
@@ -50,7 +55,10 @@ impl Raster {
 
     #[inline]
     fn paint(&mut self, x: i32, y: i32, colour: u32, alpha: u32) {
-        if (x as usize) < self.width && y >= 0 && let Some(pixel) = self.pixels.get_mut(y as usize * self.width + x as usize) {
+        if (x as usize) < self.width
+            && y >= 0
+            && let Some(pixel) = self.pixels.get_mut(y as usize * self.width + x as usize)
+        {
             *pixel = blend(*pixel, colour, alpha);
         }
     }
@@ -92,7 +100,8 @@ impl DrawingBackend for Backend<'_> {
         let (colour, rise) = (packed(style.color()), (to.1 - from.1).signum());
         let thickness = style.stroke_width() as i32 / UNIT;
         for (step, x) in (from.0 / UNIT..=to.0 / UNIT).enumerate() {
-            (0..thickness).for_each(|below| self.raster.paint(x, from.1 / UNIT + rise * step as i32 + below, colour, 256));
+            (0..thickness)
+                .for_each(|below| self.raster.paint(x, from.1 / UNIT + rise * step as i32 + below, colour, 256));
         }
         Ok(())
     }
@@ -100,8 +109,13 @@ impl DrawingBackend for Backend<'_> {
     fn draw_rect<S: BackendStyle>(&mut self, from: BackendCoord, to: BackendCoord, style: &S, _: bool) -> Drawn {
         let (width, height, colour) = (self.raster.width, self.raster.height(), packed(style.color()));
         let whole = |edge: i32, most: usize| (((edge + UNIT / 2) / UNIT).max(0) as usize).min(most);
-        let (columns, rows) = (whole(from.0, width)..whole(to.0.max(from.0), width), whole(from.1, height)..whole(to.1.max(from.1), height));
-        self.raster.pixels[rows.start * width..rows.end * width].chunks_exact_mut(width).for_each(|row| row[columns.clone()].fill(colour));
+        let (columns, rows) = (
+            whole(from.0, width)..whole(to.0.max(from.0), width),
+            whole(from.1, height)..whole(to.1.max(from.1), height),
+        );
+        self.raster.pixels[rows.start * width..rows.end * width]
+            .chunks_exact_mut(width)
+            .for_each(|row| row[columns.clone()].fill(colour));
         Ok(())
     }
 
@@ -115,8 +129,14 @@ impl DrawingBackend for Backend<'_> {
         let (colour, reach) = (packed(style.color()), radius as i32 / UNIT + 1);
         for y in centre.1 / UNIT - reach..=centre.1 / UNIT + reach {
             for x in centre.0 / UNIT - reach..=centre.0 / UNIT + reach {
-                let distance = (((x * UNIT + UNIT / 2 - centre.0).pow(2) + (y * UNIT + UNIT / 2 - centre.1).pow(2)) as f32).sqrt();
-                self.raster.paint(x, y, colour, (((radius as f32 - distance) / UNIT as f32 + 0.5).clamp(0.0, 1.0) * 256.0) as u32);
+                let distance =
+                    (((x * UNIT + UNIT / 2 - centre.0).pow(2) + (y * UNIT + UNIT / 2 - centre.1).pow(2)) as f32).sqrt();
+                self.raster.paint(
+                    x,
+                    y,
+                    colour,
+                    (((radius as f32 - distance) / UNIT as f32 + 0.5).clamp(0.0, 1.0) * 256.0) as u32,
+                );
             }
         }
         Ok(())
@@ -144,7 +164,8 @@ impl DrawingBackend for Backend<'_> {
     }
 
     fn estimate_text_size<S: BackendTextStyle>(&self, text: &str, style: &S) -> Drawn<(u32, u32)> {
-        let width: f64 = text.chars().map(|character| self.glyphs.glyph(character, style.size() as u32 / UNIT as u32).advance).sum();
+        let width: f64 =
+            text.chars().map(|character| self.glyphs.glyph(character, style.size() as u32 / UNIT as u32).advance).sum();
         Ok((width.ceil() as u32 * UNIT as u32, style.size() as u32))
     }
 }

@@ -18,7 +18,14 @@ impl Scale {
     fn around(extent: Extent, fixed: Limits) -> Self {
         let Extent { low, high } = if extent.is_empty() { Extent { low: 0.0, high: 1.0 } } else { extent };
         let size = low.abs().max(high.abs());
-        let half = if high > low { (high / 2.0 - low / 2.0).max(size * 1e-10) } else if size > 0.0 { size / 10.0 } else { 1.0 }.max(1e-300);
+        let half = if high > low {
+            (high / 2.0 - low / 2.0).max(size * 1e-10)
+        } else if size > 0.0 {
+            size / 10.0
+        } else {
+            1.0
+        }
+        .max(1e-300);
         let step = (half / 8.0).log2().floor().exp2();
         let pad = if high > low { half / 8.0 } else { half };
         let low = fixed.low.unwrap_or((((low - pad) / step).floor() * step).max(f64::MIN));
@@ -67,21 +74,32 @@ impl Scene {
                 channel: index,
                 trace: Trace::new(site, channel, &viewport, now),
                 bands: bands::bands(site, channel, &viewport, now),
-                uncertain: bands::spaced(&viewport, spacing, |span| channel.usable.first_uncertain(span).map(|point| (point.time, point.level))),
-                conflicts: bands::spaced(&viewport, spacing, |span| channel.first_conflict(span).map(|time| (time, ()))),
+                uncertain: bands::spaced(&viewport, spacing, |span| {
+                    channel.usable.first_uncertain(span).map(|point| (point.time, point.level))
+                }),
+                conflicts: bands::spaced(&viewport, spacing, |span| {
+                    channel.first_conflict(span).map(|time| (time, ()))
+                }),
                 filled_late: bands::strips(channel.filled_late.spans(), &viewport),
             }
         });
         let series: Vec<_> = series.collect();
         let settings = || channels.iter().map(|index| &site.channels[*index].settings);
-        let is_switch = |index: &usize| matches!(site.channels[*index].usable.last().and_then(|last| last.value()), Some(crate::Value::Boolean(_)));
+        let is_switch = |index: &usize| {
+            matches!(site.channels[*index].usable.last().and_then(|last| last.value()), Some(crate::Value::Boolean(_)))
+        };
         let is_boolean = !channels.is_empty() && channels.iter().all(is_switch);
         let least = if is_boolean { Extent { low: -0.1, high: 1.1 } } else { Extent::EMPTY };
-        let fixed = settings().fold(fixed, |fixed, own| Limits { low: fixed.low.or(own.scale.low), high: fixed.high.or(own.scale.high) });
-        let deaf: Vec<_> = site.deaf.overlapping(viewport.span()).iter().map(|deaf| deaf.clip(Span::new(deaf.from, now))).collect();
+        let fixed = settings()
+            .fold(fixed, |fixed, own| Limits { low: fixed.low.or(own.scale.low), high: fixed.high.or(own.scale.high) });
+        let deaf: Vec<_> =
+            site.deaf.overlapping(viewport.span()).iter().map(|deaf| deaf.clip(Span::new(deaf.from, now))).collect();
         Self {
             viewport,
-            scale: Scale::around(series.iter().fold(least, |extent, series| extent.union(series.trace.extent())), fixed),
+            scale: Scale::around(
+                series.iter().fold(least, |extent, series| extent.union(series.trace.extent())),
+                fixed,
+            ),
             series,
             limits: settings().flat_map(|own| [own.limits.low, own.limits.high]).flatten().collect(),
             not_loaded: bands::strips(site.unloaded.spans(), &viewport),

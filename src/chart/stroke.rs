@@ -34,7 +34,14 @@ pub fn blend(under: u32, colour: u32, alpha: u32) -> u32 {
 impl Stroker {
     /// Inks only the columns from the first vertex to the last, so nothing spills into a gap.
     #[inline(never)]
-    pub fn stroke(&mut self, mut path: impl Iterator<Item = (i32, i32)>, pen: i32, colour: u32, pixels: &mut [u32], width: usize) {
+    pub fn stroke(
+        &mut self,
+        mut path: impl Iterator<Item = (i32, i32)>,
+        pen: i32,
+        colour: u32,
+        pixels: &mut [u32],
+        width: usize,
+    ) {
         let Some((x, mut y)) = path.next() else { return };
         self.tops.resize(width * SLIVERS + 2 * WIDEST_PEN, NOTHING);
         self.bottoms.resize(width * SLIVERS + 2 * WIDEST_PEN, -NOTHING);
@@ -70,7 +77,8 @@ impl Stroker {
     #[inline(never)]
     fn ink(&mut self, columns: Range<usize>, pen: i32, colour: u32, pixels: &mut [u32], width: usize) {
         let reach = (pen as usize / SLIVER).clamp(1, WIDEST_PEN);
-        let (half, zero, floor) = (i32x4::splat(pen / 2), i32x4::splat(0), i32x4::splat((self.changes.len() as i32 - 2) * UNIT));
+        let (half, zero, floor) =
+            (i32x4::splat(pen / 2), i32x4::splat(0), i32x4::splat((self.changes.len() as i32 - 2) * UNIT));
         let four = |all: &[i32], at: usize| i32x4::from(*all[at..].first_chunk().unwrap_or(&[0; SLIVERS]));
         let changes = &mut self.changes[..];
         for column in columns {

@@ -30,9 +30,11 @@ impl Trace {
         let span = viewport.span();
         for loaded in site.unloaded.holes(Span::new(span.from, span.to + 1)) {
             let edge = |time, edge_time, edge_x| if time == edge_time { edge_x } else { viewport.x_of(time) };
-            let limits = edge(loaded.from, span.from, viewport.frame.left())..edge(loaded.to, span.to + 1, viewport.frame.right());
+            let limits = edge(loaded.from, span.from, viewport.frame.left())
+                ..edge(loaded.to, span.to + 1, viewport.frame.right());
             let is_stepped = channel.cadence() == Cadence::OnChange;
-            Tracer { trace: &mut trace, columns: &channel.usable, viewport, limits, is_stepped }.follow(site, channel, loaded, now);
+            Tracer { trace: &mut trace, columns: &channel.usable, viewport, limits, is_stepped }
+                .follow(site, channel, loaded, now);
         }
         trace
     }
@@ -61,17 +63,24 @@ impl Tracer<'_> {
         // One point on each side, so that a line leaves the plot at its true slope.
         let (inside, beyond) = (columns.seek(span.from), columns.seek(span.to));
         let mut at = columns.previous(inside).unwrap_or(inside);
-        let end = if columns.get(beyond).is_some_and(|next| !site.unloaded.contains(next.time)) { columns.next(beyond) } else { beyond };
-        let is_joined = self.is_stepped || channel.cadence() != Cadence::Events && channel.limit().is_some();
+        let end = if columns.get(beyond).is_some_and(|next| !site.unloaded.contains(next.time)) {
+            columns.next(beyond)
+        } else {
+            beyond
+        };
+        let joined_from = channel.joined_from();
         let reach = Span::new(columns.get(at).map_or(span.from, |first| first.time), span.to + 1);
         let breaks = site.breaks(channel, reach);
         let mut breaks = reach.among(&breaks);
         let (mut column_end, mut centre, mut runs_in_column) = (Millis::MIN, 0.0, 0);
         while at < end {
+            let is_joined = columns.sample(at).0 >= joined_from;
             if is_joined && runs_in_column < MOST_RUNS_PER_COLUMN {
                 // Points that have room to themselves need no reducing.
                 let (viewport, limit) = (self.viewport, breaks.first().map_or(span.to, |gap| gap.from.min(span.to)));
-                at = columns.while_sparse(at, limit, viewport.ms_per_px() as Millis, |time, level| self.push(viewport.x_of(time), level));
+                at = columns.while_sparse(at, limit, viewport.ms_per_px() as Millis, |time, level| {
+                    self.push(viewport.x_of(time), level)
+                });
                 if at == end {
                     break;
                 }
@@ -80,7 +89,8 @@ impl Tracer<'_> {
             if time >= column_end {
                 let column = self.viewport.x_of(time).floor();
                 (centre, runs_in_column) = (column + 0.5, 0);
-                column_end = if time < span.from { time + 1 } else { self.viewport.time_at(column + 1.0).max(time + 1) };
+                column_end =
+                    if time < span.from { time + 1 } else { self.viewport.time_at(column + 1.0).max(time + 1) };
             }
             if breaks.first().is_some_and(|gap| gap.from < time) {
                 breaks = &breaks[breaks.partition_point(|gap| gap.from < time)..];
@@ -91,7 +101,11 @@ impl Tracer<'_> {
                 cut = breaks[breaks.partition_point(|gap| gap.from < column_end) - 1].from;
             }
             let stop = columns.seek_on(at, column_end.min(cut + 1)).min(end);
-            if is_scattered { self.scatter(at..stop, centre) } else { self.reduce(at..stop, centre) }
+            if is_scattered {
+                self.scatter(at..stop, centre)
+            } else {
+                self.reduce(at..stop, centre)
+            }
             at = stop;
             if cut < DUSK && (at == end || columns.sample(at).0 > cut) {
                 self.end_run(cut);
@@ -111,7 +125,9 @@ impl Tracer<'_> {
         if level.is_nan() {
             return self.trace.ticks.extend((self.limits.start..=self.limits.end).contains(&x).then_some(x));
         }
-        if self.is_stepped && let Some(&(_, held)) = self.run().last() {
+        if self.is_stepped
+            && let Some(&(_, held)) = self.run().last()
+        {
             self.trace.vertices.push((x, held));
         }
         self.trace.vertices.push((x, level));
@@ -128,11 +144,15 @@ impl Tracer<'_> {
                 at = self.columns.next(at);
             }
         } else if let Some(last) = self.columns.previous(end) {
-            let (first, last, extent) = (self.columns.sample(start), self.columns.sample(last), self.columns.extent(start..end));
+            let (first, last, extent) =
+                (self.columns.sample(start), self.columns.sample(last), self.columns.extent(start..end));
             let (first_x, last_x) = (self.viewport.x_of(first.0), self.viewport.x_of(last.0));
             let middle = centre.max(first_x).min(last_x).min(self.limits.end);
             self.push(first_x, first.1);
-            [extent.low, extent.high].into_iter().filter(|_| !extent.is_empty()).for_each(|level| self.push(middle, level));
+            [extent.low, extent.high]
+                .into_iter()
+                .filter(|_| !extent.is_empty())
+                .for_each(|level| self.push(middle, level));
             self.push(last_x, last.1);
         }
     }
@@ -144,8 +164,15 @@ impl Tracer<'_> {
             return;
         }
         let x = centre.min(self.limits.end);
-        let some = std::iter::successors(Some(places.start), |at| Some(self.columns.next(*at)).filter(|next| *next < places.end));
-        let mut levels: Vec<_> = some.take(8).map(|at| self.columns.sample(at).1).chain([extent.low, extent.high]).filter(|level| level.is_finite()).collect();
+        let some = std::iter::successors(Some(places.start), |at| {
+            Some(self.columns.next(*at)).filter(|next| *next < places.end)
+        });
+        let mut levels: Vec<_> = some
+            .take(8)
+            .map(|at| self.columns.sample(at).1)
+            .chain([extent.low, extent.high])
+            .filter(|level| level.is_finite())
+            .collect();
         levels.dedup();
         self.trace.ticks.extend(levels.is_empty().then_some(x));
         self.trace.dots.extend(levels.into_iter().map(|level| (x, level)));
@@ -168,7 +195,8 @@ impl Tracer<'_> {
             let share = (x - from.0) / (to.0 - from.0);
             (x, from.1 * (1.0 - share) + to.1 * share)
         };
-        let (first, end) = (run.partition_point(|vertex| vertex.0 < left), run.partition_point(|vertex| vertex.0 <= right));
+        let (first, end) =
+            (run.partition_point(|vertex| vertex.0 < left), run.partition_point(|vertex| vertex.0 <= right));
         let entry = (first > 0).then(|| crossing(run[first - 1], run[first], left));
         let exit = (end < run.len()).then(|| crossing(run[end - 1], run[end], right));
         vertices.truncate(start + end);

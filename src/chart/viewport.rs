@@ -49,7 +49,12 @@ pub struct Viewport {
 
 impl Viewport {
     pub fn fixed(frame: Frame, span: Span) -> Self {
-        Self { frame, left: frame.left(), from: span.from as f64, ms_per_px: span.length().max(1) as f64 / (frame.right() - frame.left()) }
+        Self {
+            frame,
+            left: frame.left(),
+            from: span.from as f64,
+            ms_per_px: span.length().max(1) as f64 / (frame.right() - frame.left()),
+        }
     }
 
     /// Ends just after `span` does, with columns anchored to absolute time so that a scrolling trace does not shimmer.

@@ -29,10 +29,16 @@ impl Check {
     pub fn run(&self) -> Result<ExitCode> {
         let loaded = self.input.load()?;
         let zone = settings::zone(loaded.config.timezone())?;
-        let now = self.now.as_ref().map_or(Ok(loaded.arrivals.to), |now| parse_instant(now, &*zone)).context("--now")?;
+        let now =
+            self.now.as_ref().map_or(Ok(loaded.arrivals.to), |now| parse_instant(now, &*zone)).context("--now")?;
         let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
-        let engine = loaded.fold(loaded.config.clone(), now, |event| if self.events { write_line(&mut out, &event) } else { Ok(()) })?;
-        let lens = Lens { engine: &engine, now, zone: &*zone };
+        let engine =
+            loaded.fold(
+                loaded.config.clone(),
+                now,
+                |event| if self.events { write_line(&mut out, &event) } else { Ok(()) },
+            )?;
+        let lens = Lens { engine: &engine, now, zone: &*zone, is_present: false };
         if let Some(path) = &self.svg {
             std::fs::write(path, svg::draw(&lens)).with_context(|| path.display().to_string())?;
         }

@@ -31,7 +31,10 @@ pub struct Loaded {
 impl Input {
     pub fn load(&self) -> Result<Loaded> {
         let (written, config) = self.settings.load()?;
-        anyhow::ensure!(!self.files.is_empty() || !std::io::stdin().is_terminal(), "name a file to read, or pipe one in");
+        anyhow::ensure!(
+            !self.files.is_empty() || !std::io::stdin().is_terminal(),
+            "name a file to read, or pipe one in"
+        );
         let (mut recording, mut progress) = (Recording::default(), Progress::new());
         let standard_input = [PathBuf::from("-")];
         for path in if self.files.is_empty() { &standard_input[..] } else { &self.files } {
@@ -44,12 +47,17 @@ impl Input {
 }
 
 fn read(path: &Path, config: &Config, recording: &mut Recording, progress: &mut Progress) -> Result<()> {
-    let bytes: Box<dyn Read> = if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let bytes: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
     let (mut text, mut reader) = (settings::as_text(bytes, config)?, FileReader::new(config, settings::zone)?);
     let mut piece = vec![0; PIECE];
     loop {
         let length = text.read(&mut piece)?;
-        if length == 0 { reader.finish() } else { reader.push(&piece[..length]) }
+        if length == 0 {
+            reader.finish()
+        } else {
+            reader.push(&piece[..length])
+        }
         while reader.work(recording)? {}
         if length == 0 {
             return Ok(recording.check_readable()?);
@@ -61,7 +69,8 @@ fn read(path: &Path, config: &Config, recording: &mut Recording, progress: &mut 
 impl Loaded {
     /// Folds what had arrived by `now`, and hands over each event.
     pub fn fold(&self, config: Config, now: Millis, mut on_event: impl FnMut(Event) -> Result<()>) -> Result<Engine> {
-        let (mut engine, mut replay, mut progress) = (Engine::new(config), Replay::new(&self.recording), Progress::new());
+        let (mut engine, mut replay, mut progress) =
+            (Engine::new(config), Replay::new(&self.recording), Progress::new());
         loop {
             let has_more = replay.play(&self.recording, now, 1 << 16, &mut engine.intake(DUSK));
             if !has_more {
@@ -71,7 +80,9 @@ impl Loaded {
             if !has_more {
                 return Ok(engine);
             }
-            progress.show(|| format!("Folding: {}%", 100 * (engine.now() - self.arrivals.from) / self.arrivals.length().max(1)));
+            progress.show(|| {
+                format!("Folding: {}%", 100 * (engine.now() - self.arrivals.from) / self.arrivals.length().max(1))
+            });
         }
     }
 }

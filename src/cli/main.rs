@@ -58,7 +58,13 @@ fn main() -> ExitCode {
     match outcome {
         Ok(code) => code,
         // The reader, such as `head`, has all it wants.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             eprintln!("freshgate: {error:#}");
             ExitCode::from(2)

@@ -58,7 +58,9 @@ struct Playback {
 impl Player for Playback {
     fn clock(&self) -> (Millis, Option<f64>) {
         let arrivals = self.loaded.arrivals;
-        let reached = self.pace.map(|(speed, start)| (arrivals.from + (start.elapsed().as_secs_f64() * 1e3 * speed) as Millis, Some(speed)));
+        let reached = self.pace.map(|(speed, start)| {
+            (arrivals.from + (start.elapsed().as_secs_f64() * 1e3 * speed) as Millis, Some(speed))
+        });
         reached.filter(|(time, _)| *time < arrivals.to).unwrap_or((arrivals.to, Some(0.0)))
     }
 
@@ -91,8 +93,14 @@ async fn tell(mut socket: Socket, config: serde_json::Value, mut player: impl Pl
     }
 }
 
-fn serve<P: Player>(listening: &Listening, config: serde_json::Value, new_player: impl Fn() -> P + Clone + Send + Sync + 'static) -> Result<ExitCode> {
-    let feed = move |upgrade: WebSocketUpgrade| async move { http::accept(upgrade, 1024, move |socket| tell(socket, config, new_player())) };
+fn serve<P: Player>(
+    listening: &Listening,
+    config: serde_json::Value,
+    new_player: impl Fn() -> P + Clone + Send + Sync + 'static,
+) -> Result<ExitCode> {
+    let feed = move |upgrade: WebSocketUpgrade| async move {
+        http::accept(upgrade, 1024, move |socket| tell(socket, config, new_player()))
+    };
     listening.bind(false)?.serve(Router::new().route("/feed", get(feed)), async {})
 }
 
@@ -103,7 +111,10 @@ pub fn demo(listening: &Listening) -> Result<ExitCode> {
 
 impl View {
     pub fn run(&self) -> Result<ExitCode> {
-        anyhow::ensure!(self.speed.is_none_or(|speed| speed > 0.0 && speed <= 1e6), "--speed must be above 0 and at most 1000000");
+        anyhow::ensure!(
+            self.speed.is_none_or(|speed| speed > 0.0 && speed <= 1e6),
+            "--speed must be above 0 and at most 1000000"
+        );
         let (loaded, speed, started) = (Arc::new(self.input.load()?), self.speed, Arc::new(OnceLock::new()));
         serve(&self.listening, loaded.config.for_display(), move || Playback {
             replay: Replay::new(&loaded.recording),

@@ -30,9 +30,14 @@ fn read(path: &Path) -> Result<(Json, Config)> {
     let file = std::fs::File::open(path)?;
     anyhow::ensure!(file.metadata()?.len() <= LARGEST_CONFIGURATION, "a configuration is limited to 16 MiB");
     let mut text = String::new();
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(LARGEST_CONFIGURATION));
+    let mut decoder =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(LARGEST_CONFIGURATION));
     decoder.read_to_string(&mut text).context("not UTF-8 text; save it as UTF-8")?;
-    let json = if text.trim_start().starts_with('{') { serde_json::from_str(&text).context("not valid JSON")? } else { from_toml(toml::Value::Table(text.parse()?)) };
+    let json = if text.trim_start().starts_with('{') {
+        serde_json::from_str(&text).context("not valid JSON")?
+    } else {
+        from_toml(toml::Value::Table(text.parse()?))
+    };
     let config = Config::from_json(&json)?;
     zone(config.timezone())?;
     encoding(&config)?;
@@ -50,13 +55,20 @@ fn from_toml(value: toml::Value) -> Json {
 }
 
 fn encoding(config: &Config) -> Result<&'static Encoding> {
-    let named = |name: &String| Encoding::for_label(name.as_bytes()).ok_or_else(|| anyhow!("encoding: {name:?} is unknown; try \"windows-1252\" or \"utf-16le\""));
+    let named = |name: &String| {
+        Encoding::for_label(name.as_bytes())
+            .ok_or_else(|| anyhow!("encoding: {name:?} is unknown; try \"windows-1252\" or \"utf-16le\""))
+    };
     config.encoding.as_ref().map_or(Ok(UTF_8), named)
 }
 
 /// Bytes as UTF-8, by their byte order mark or else the `encoding` setting.
 pub fn as_text<R: Read>(bytes: R, config: &Config) -> Result<impl Read + use<R>> {
-    Ok(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding(config)?)).bom_override(true).strip_bom(true).build_with_buffer(bytes, vec![0; 1 << 18])?)
+    Ok(encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding(config)?))
+        .bom_override(true)
+        .strip_bom(true)
+        .build_with_buffer(bytes, vec![0; 1 << 18])?)
 }
 
 struct SystemZone(jiff::tz::TimeZone);

@@ -17,9 +17,12 @@ fn plain(text: &str) -> String {
 pub fn write_table(out: &mut impl Write, table: &Table, indent: &str) -> Result<()> {
     let head = Row::new(table.head.iter().map(|title| title.to_string()));
     let rows = || [&head].into_iter().chain(&table.rows);
-    let widths: Vec<_> = (0..table.head.len()).map(|column| rows().map(|row| row.cells[column].chars().count()).max().unwrap_or(0)).collect();
+    let widths: Vec<_> = (0..table.head.len())
+        .map(|column| rows().map(|row| row.cells[column].chars().count()).max().unwrap_or(0))
+        .collect();
     for row in rows() {
-        let cells: Vec<_> = row.cells.iter().zip(&widths).map(|(cell, width)| format!("{:width$}", plain(cell))).collect();
+        let cells: Vec<_> =
+            row.cells.iter().zip(&widths).map(|(cell, width)| format!("{:width$}", plain(cell))).collect();
         writeln!(out, "{indent}{}", cells.join("  ").trim_end())?;
     }
     if table.total > table.rows.len() {
@@ -45,14 +48,21 @@ pub fn write(out: &mut impl Write, lens: &Lens<'_>) -> Result<()> {
         None => writeln!(out)?,
     }
     let mut states = BTreeMap::<WindowState, u64>::new();
-    engine.gate().windows(Span::ALL).for_each(|window| *states.entry(window.state(site)).or_default() += window.len(&site.config));
+    engine
+        .gate()
+        .windows(Span::ALL)
+        .for_each(|window| *states.entry(window.state(site)).or_default() += window.len(&site.config));
     let states: Vec<_> = states.iter().map(|(state, count)| format!("{} {state}", grouped(*count))).collect();
     if !states.is_empty() {
         writeln!(out, "Windows of {}: {}", spell_duration(site.config.window()), states.join(", "))?;
     }
 
     section(out, "Channels, worst first", &channels(lens))?;
-    section(out, "Longest gaps", &lens.gap_table(&(0..site.channels.len()).collect::<Vec<_>>(), Span::ALL, true, 0..MOST_ROWS))?;
+    section(
+        out,
+        "Longest gaps",
+        &lens.gap_table(&(0..site.channels.len()).collect::<Vec<_>>(), Span::ALL, true, 0..MOST_ROWS),
+    )?;
     if engine.source_reports(Span::ALL).iter().any(|source| source.missing + source.last > 0) {
         section(out, "Who delays readiness (windows)", &lens.ranking(Span::ALL, MOST_ROWS))?;
     }
@@ -62,22 +72,46 @@ pub fn write(out: &mut impl Write, lens: &Lens<'_>) -> Result<()> {
     if engine.rejected() > 0 {
         writeln!(out, "\nSkipped {}, such as", count_of(engine.rejected(), "bad message"))?;
         let examples: Vec<_> = engine.rejections().collect();
-        examples.iter().rev().take(5).try_for_each(|one| writeln!(out, "  {}\n    {}", plain(&one.cause), one.excerpt))?;
+        examples
+            .iter()
+            .rev()
+            .take(5)
+            .try_for_each(|one| writeln!(out, "  {}\n    {}", plain(&one.cause), one.excerpt))?;
     }
-    engine.notices().enumerate().try_for_each(|(index, notice)| writeln!(out, "{}{}", if index == 0 { "\n" } else { "" }, plain(notice)))
+    engine
+        .notices()
+        .enumerate()
+        .try_for_each(|(index, notice)| writeln!(out, "{}{}", if index == 0 { "\n" } else { "" }, plain(notice)))
 }
 
 fn channels(lens: &Lens<'_>) -> Table {
     let channels = lens.site().channels.iter();
-    let mut reports: Vec<_> = channels.map(|channel| (channel, lens.engine.channel_report(channel, Span::ALL))).collect();
-    let health = |report: &freshgate::engine::ChannelReport| report.availability.unwrap_or(if report.counts.stored == 0 { 0.0 } else { 1.0 });
+    let mut reports: Vec<_> =
+        channels.map(|channel| (channel, lens.engine.channel_report(channel, Span::ALL))).collect();
+    let health = |report: &freshgate::engine::ChannelReport| {
+        report.availability.unwrap_or(if report.counts.stored == 0 { 0.0 } else { 1.0 })
+    };
     reports.sort_by(|one, other| health(&one.1).total_cmp(&health(&other.1)));
     let rows = reports.iter().take(2 * MOST_ROWS).map(|(channel, report)| {
-        let rhythm = report.interval_ms.map_or("–".into(), |interval| say_duration(interval) + if report.inferred { " (inferred)" } else { "" });
-        let counts = [report.gaps.len() as u64, report.counts.late, report.counts.duplicates, report.counts.conflicts, report.counts.future];
+        let rhythm = report
+            .interval_ms
+            .map_or("–".into(), |interval| say_duration(interval) + if report.inferred { " (inferred)" } else { "" });
+        let counts = [
+            report.gaps.len() as u64,
+            report.counts.late,
+            report.counts.duplicates,
+            report.counts.conflicts,
+            report.counts.future,
+        ];
         let shown = lens.current(channel);
-        let cells = [lens.title(channel), rhythm, report.availability.map_or("–".into(), percent)].into_iter().chain(counts.map(grouped));
+        let cells = [lens.title(channel), rhythm, report.availability.map_or("–".into(), percent)]
+            .into_iter()
+            .chain(counts.map(grouped));
         Row::new(cells.chain([format!("{}, {}", shown.state, shown.value)]))
     });
-    Table::new(&["Channel", "Interval", "Available", "Gaps", "Late", "Duplicate", "Conflict", "Future", "Reading"], rows, reports.len())
+    Table::new(
+        &["Channel", "Interval", "Available", "Gaps", "Late", "Duplicate", "Conflict", "Future", "Reading"],
+        rows,
+        reports.len(),
+    )
 }

@@ -12,7 +12,9 @@ const MOST_CHARTS: usize = 200;
 
 pub fn draw(lens: &Lens<'_>) -> String {
     let (site, theme) = (lens.site(), Theme::light());
-    let span = lens.engine.extent().map_or(Span::new(lens.now - 1000, lens.now), |extent| Span::new(extent.from, extent.to.max(extent.from + 1000)));
+    let span = lens.engine.extent().map_or(Span::new(lens.now - 1000, lens.now), |extent| {
+        Span::new(extent.from, extent.to.max(extent.from + 1000))
+    });
     let grid = Grid::new(lens, span);
     let (grid_height, charts) = (grid.height() as u32, site.channels.len().min(MOST_CHARTS));
     let viewport = |height| Viewport::fixed(Frame { width: WIDTH, height, ratio: 1.0 }, span);
@@ -22,8 +24,12 @@ pub fn draw(lens: &Lens<'_>) -> String {
         let page = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
         // Writing to a string cannot fail.
         let _ = page.fill(&theme.surface);
-        let title = |text: &str, top: u32| drop(page.draw_text(text, &("sans-serif", 16).into_font().color(&theme.text), (52, top as i32 + 5)));
-        let pen = |top: u32, viewport: &Viewport| Pen::new(page.clone().shrink((0, top), (WIDTH, viewport.frame.height)), viewport.frame, &theme);
+        let title = |text: &str, top: u32| {
+            drop(page.draw_text(text, &("sans-serif", 16).into_font().color(&theme.text), (52, top as i32 + 5)))
+        };
+        let pen = |top: u32, viewport: &Viewport| {
+            Pen::new(page.clone().shrink((0, top), (WIDTH, viewport.frame.height)), viewport.frame, &theme)
+        };
 
         pen(0, &viewport(grid_height)).grid(&grid, &viewport(grid_height), lens);
         let names = ["Windows"].into_iter().chain(grid.sources.iter().map(|source| &site.sources[*source].name[..]));

@@ -42,13 +42,23 @@ impl Wait {
                     return Ok(ExitCode::SUCCESS);
                 }
                 Ok(window) if is_out_of_time => {
-                    let missing: Vec<_> = window["missing"].as_array().into_iter().flatten().filter_map(Json::as_str).collect();
-                    let missing = if missing.is_empty() { "no source is missing".into() } else { format!("missing: {}", missing.join(", ")) };
-                    eprintln!("freshgate: the window at {time} is {}, not ready; {missing}", window["state"].as_str().unwrap_or("unknown"));
+                    let missing: Vec<_> =
+                        window["missing"].as_array().into_iter().flatten().filter_map(Json::as_str).collect();
+                    let missing = if missing.is_empty() {
+                        "no source is missing".into()
+                    } else {
+                        format!("missing: {}", missing.join(", "))
+                    };
+                    eprintln!(
+                        "freshgate: the window at {time} is {}, not ready; {missing}",
+                        window["state"].as_str().unwrap_or("unknown")
+                    );
                     return Ok(ExitCode::FAILURE);
                 }
                 Err(cause) if is_out_of_time => bail!("the server did not answer in time: {cause}"),
-                Err(cause) if !std::mem::replace(&mut has_warned, true) => eprintln!("freshgate: still trying to reach the server: {cause}"),
+                Err(cause) if !std::mem::replace(&mut has_warned, true) => {
+                    eprintln!("freshgate: still trying to reach the server: {cause}")
+                }
                 _ => {}
             }
             std::thread::sleep(POLL_EVERY);
@@ -58,17 +68,31 @@ impl Wait {
     fn agent(&self) -> ureq::Agent {
         let roots = if self.url.scheme() == "https" { rustls_native_certs::load_native_certs().certs } else { vec![] };
         let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-        let tls = TlsConfig::builder().root_certs(roots.into()).unversioned_rustls_crypto_provider(crate::tls::provider()).build();
-        ureq::Agent::config_builder().http_status_as_error(false).timeout_global(Some(Duration::from_secs(5))).tls_config(tls).build().into()
+        let tls = TlsConfig::builder()
+            .root_certs(roots.into())
+            .unversioned_rustls_crypto_provider(crate::tls::provider())
+            .build();
+        ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .timeout_global(Some(Duration::from_secs(5)))
+            .tls_config(tls)
+            .build()
+            .into()
     }
 }
 
 /// The outer error is final. The inner one may pass, as when the server restarts.
 fn ask(agent: &ureq::Agent, url: &str) -> Result<Result<Json, String>> {
-    let request = std::env::var(READ_TOKEN).into_iter().fold(agent.get(url), |request, token| request.header("Authorization", format!("Bearer {token}")));
+    let request = std::env::var(READ_TOKEN)
+        .into_iter()
+        .fold(agent.get(url), |request, token| request.header("Authorization", format!("Bearer {token}")));
     match request.call().and_then(|mut response| Ok((response.status(), response.body_mut().read_to_string()?))) {
-        Ok((status, body)) if status.is_success() => Ok(Ok(serde_json::from_str(&body).context("the answer is not from `freshgate serve`")?)),
-        Ok((status, body)) if status.is_client_error() => bail!("the server answered {status}: {}", freshgate::model::excerpt(body)),
+        Ok((status, body)) if status.is_success() => {
+            Ok(Ok(serde_json::from_str(&body).context("the answer is not from `freshgate serve`")?))
+        }
+        Ok((status, body)) if status.is_client_error() => {
+            bail!("the server answered {status}: {}", freshgate::model::excerpt(body))
+        }
         Ok((_, body)) => Ok(Err(freshgate::model::excerpt(body))),
         Err(cause) => Ok(Err(cause.to_string())),
     }

@@ -67,7 +67,13 @@ impl Engine {
             let duplicates = channel.duplicates.entries().iter().map(|(received, count)| (*received, *count, 0));
             let future = channel.set_aside.entries().iter().map(|(received, count)| (*received, 0, *count));
             for (received, duplicates, future) in duplicates.chain(future).filter(|entry| entry.0 <= until) {
-                sink.signal(Signal::Skipped { source: source.into(), channel: name.into(), duplicates, future, received });
+                sink.signal(Signal::Skipped {
+                    source: source.into(),
+                    channel: name.into(),
+                    duplicates,
+                    future,
+                    received,
+                });
             }
             if is_seen || until == DUSK || channel.opening_interval.is_some() {
                 sink.signal(Signal::Describe {
@@ -91,7 +97,10 @@ impl Engine {
             }
         }
         for deaf in self.site.deaf.spans().iter().filter(|deaf| deaf.from <= until) {
-            sink.signal(Signal::Disconnected { from: deaf.from, to: Some(deaf.to).filter(|to| *to <= until && *to < DUSK) });
+            sink.signal(Signal::Disconnected {
+                from: deaf.from,
+                to: Some(deaf.to).filter(|to| *to <= until && *to < DUSK),
+            });
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Stages observations by channel, so that each arrival is folded in one piece.
 
 use super::{Engine, Staged};
+use crate::model::LONGEST_NAME;
 use crate::model::time::DUSK;
 use crate::model::{ArrivalTime, Millis, Name, Observation, Result, Signal, Sink, time};
 use crate::refuse;
-use crate::model::LONGEST_NAME;
 use crate::series::{Oddity, Point, Tag, Version};
 
 const COLUMN_PIECE: usize = 1 << 14;
@@ -51,7 +51,9 @@ impl Engine {
         for (times, values) in times.chunks(COLUMN_PIECE).zip(values.chunks(COLUMN_PIECE)) {
             let usual = 0.0..=(received + self.site.config.skew()) as f64;
             if times.iter().zip(values).all(|(time, value)| usual.contains(time) && value.is_finite()) {
-                let version = |(time, value): (&f64, &f64)| Version::plain(Point { time: *time as Millis, received, level: value + 0.0, tag: Tag::default() });
+                let version = |(time, value): (&f64, &f64)| {
+                    Version::plain(Point { time: *time as Millis, received, level: value + 0.0, tag: Tag::default() })
+                };
                 self.open_batch(channel, false).batch.extend(times.iter().zip(values).map(version));
             } else {
                 for (time, value) in times.iter().zip(values) {
@@ -70,14 +72,19 @@ impl Engine {
     #[inline]
     pub fn take_observation(&mut self, now: Millis, name: Name<'_>, observation: Observation<'_>) {
         if let Some(id) = observation.id.as_ref().filter(|id| id.len() > LONGEST_NAME) {
-            return self.take_signal(now, Signal::rejected(format!("an `id` is limited to {LONGEST_NAME} bytes"), id.as_bytes()));
+            return self.take_signal(
+                now,
+                Signal::rejected(format!("an `id` is limited to {LONGEST_NAME} bytes"), id.as_bytes()),
+            );
         }
         match self.resolve(name) {
             Ok(channel) => {
                 let received = self.arrive(now, observation.received.map(|ArrivalTime(stamp)| stamp));
                 self.stage(channel, observation, received);
             }
-            Err(cause) => self.take_signal(now, Signal::rejected(cause, name.channel.or(name.source).unwrap_or_default())),
+            Err(cause) => {
+                self.take_signal(now, Signal::rejected(cause, name.channel.or(name.source).unwrap_or_default()))
+            }
         }
     }
 
@@ -128,7 +135,8 @@ impl Engine {
     pub(super) fn resolve(&mut self, name: Name<'_>) -> Result<usize> {
         let guess = self.staged.get(self.last_channel).map_or(0, |last| last.successor);
         let is_named = |channel: &crate::series::Channel| {
-            name.channel == Some(channel.name()) && name.source.map_or(self.staged[guess].goes_unsourced, |source| source == channel.source_name())
+            name.channel == Some(channel.name())
+                && name.source.map_or(self.staged[guess].goes_unsourced, |source| source == channel.source_name())
         };
         if guess >= self.staged.len() || !is_named(&self.site.channels[guess]) {
             let found = self.site.admit(name)?;
@@ -154,7 +162,10 @@ impl Engine {
             self.site.sources[channel.source].ran_ahead = Some(time - received);
             return self.skip(index, 0, 1, received);
         }
-        let can_wait = staged.lull.admits(&version) && !is_snapshot && received == self.now && (staged.is_waiting || staged.batch.is_empty());
+        let can_wait = staged.lull.admits(&version)
+            && !is_snapshot
+            && received == self.now
+            && (staged.is_waiting || staged.batch.is_empty());
         if staged.is_waiting && !can_wait {
             self.settle();
         }

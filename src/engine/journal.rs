@@ -37,7 +37,8 @@ pub struct Changes {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.observations.len() + self.signals.len() + self.windows.len() + self.events.len() + self.rejections.len() == 0
+        self.observations.len() + self.signals.len() + self.windows.len() + self.events.len() + self.rejections.len()
+            == 0
     }
 }
 
@@ -65,11 +66,18 @@ impl Engine {
 
     /// The span of windows that must be loaded before a message about `time` can be judged.
     pub fn reach(&self, name: Name<'_>, time: Millis, complete_until: Option<Millis>) -> Span {
-        let source = self.config().complete(name).ok().and_then(|(source, channel)| Some((&self.site.sources[self.site.source_index(source)?], channel)));
+        let source = self
+            .config()
+            .complete(name)
+            .ok()
+            .and_then(|(source, channel)| Some((&self.site.sources[self.site.source_index(source)?], channel)));
         let Some((source, own_name)) = source else { return Span::new(time, time + 1) };
         let is_slow = |channel: &&crate::series::Channel| channel.is_slower_than(self.config().window());
-        let is_carried = self.site.channels_of(source).all(|channel| is_slow(&channel)) || self.site.channels_of(source).filter(is_slow).any(|channel| channel.name() == own_name);
-        let from = complete_until.filter(|until| source.complete_until > DAWN && *until > source.complete_until).map_or(time, |_| source.complete_until);
+        let is_carried = self.site.channels_of(source).all(|channel| is_slow(&channel))
+            || self.site.channels_of(source).filter(is_slow).any(|channel| channel.name() == own_name);
+        let from = complete_until
+            .filter(|until| source.complete_until > DAWN && *until > source.complete_until)
+            .map_or(time, |_| source.complete_until);
         Span::new(from, time + 1 + source.slow_limit.filter(|_| is_carried).unwrap_or(0))
     }
 
@@ -87,7 +95,8 @@ impl Engine {
     }
 
     pub fn take_changes(&mut self) -> Changes {
-        let Journal { mut observations, mut sources, signals, rejections } = self.journal.as_mut().map(std::mem::take).unwrap_or_default();
+        let Journal { mut observations, mut sources, signals, rejections } =
+            self.journal.as_mut().map(std::mem::take).unwrap_or_default();
         let events: Vec<_> = self.gate.events.drain(..).collect();
         for event in &events {
             if let crate::model::ledger::Subject::Channel { channel, .. } = &event.subject {
@@ -134,14 +143,17 @@ impl Engine {
 
     pub(super) fn adopt_channel(&mut self, memo: ChannelMemo) -> Result<()> {
         self.settle();
-        let is_sound = |epoch: &crate::model::ledger::Epoch| epoch.interval_ms.is_none_or(|interval| (1..DUSK >> 16).contains(&interval));
+        let is_sound = |epoch: &crate::model::ledger::Epoch| {
+            epoch.interval_ms.is_none_or(|interval| (1..DUSK >> 16).contains(&interval))
+        };
         if !memo.epochs.iter().all(is_sound) || !memo.epochs.is_sorted_by_key(|epoch| epoch.from) {
             refuse!("a channel's stored intervals are impossible");
         }
         let index = self.resolve(Name::new(&memo.source, &memo.channel))?;
         let channel = &mut self.site.channels[index];
         channel.settings.unit = channel.settings.unit.take().or(memo.unit);
-        (channel.counts, channel.first_arrival, channel.paced_from) = (memo.counts, memo.first_arrival, memo.paced_from);
+        (channel.counts, channel.first_arrival, channel.paced_from) =
+            (memo.counts, memo.first_arrival, memo.paced_from);
         channel.lateness.resume(memo.allowance_ms);
         if channel.pace.epochs() != memo.epochs || channel.sends_on_change != memo.on_change {
             channel.sends_on_change = memo.on_change;
@@ -168,7 +180,11 @@ impl Engine {
             source.observations = 0;
         }
         for stretch in memo.life {
-            self.site.unloaded.overlapping(stretch).iter().for_each(|unloaded| source.life.add(stretch.clip(*unloaded)));
+            self.site
+                .unloaded
+                .overlapping(stretch)
+                .iter()
+                .for_each(|unloaded| source.life.add(stretch.clip(*unloaded)));
         }
         Ok(())
     }

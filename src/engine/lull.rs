@@ -53,11 +53,23 @@ impl Engine {
         let Cadence::Periodic(Some(interval)) = channel.cadence() else { return None };
         let last_time = channel.usable.last_time().filter(|last| Some(*last) > channel.bad.last_time())?;
         let (window, limit) = (self.gate.span_at(last_time), channel.limit()?);
-        let is_calm = !channel.pace.is_off_beat() && lateness < limit && !self.watch.is_stale(index) && self.site.sources[channel.source].hold_limit.is_none();
+        let is_calm = !channel.pace.is_off_beat()
+            && lateness < limit
+            && !self.watch.is_stale(index)
+            && self.site.sources[channel.source].hold_limit.is_none();
         let room = match Duty::of(&self.site, channel, window) {
-            Duty::Count { owed, .. } if is_calm => owed.checked_sub(channel.usable.count(Span::new(window.from, last_time + 1)) + 1).unwrap_or(u64::MAX),
+            Duty::Count { owed, .. } if is_calm => {
+                owed.checked_sub(channel.usable.count(Span::new(window.from, last_time + 1)) + 1).unwrap_or(u64::MAX)
+            }
             _ => return None,
         };
-        Some(Lull { room, last_time, window_end: window.to, lateness, limit, beat: channel.is_inferred().then_some(interval) })
+        Some(Lull {
+            room,
+            last_time,
+            window_end: window.to,
+            lateness,
+            limit,
+            beat: channel.is_inferred().then_some(interval),
+        })
     }
 }

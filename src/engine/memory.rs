@@ -1,9 +1,9 @@
 //! Keeps the engine within a memory budget. The oldest history goes first.
 
 use super::Engine;
+use crate::model::MOST_CHANNELS;
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{Millis, Span};
-use crate::model::MOST_CHANNELS;
 
 /// What a channel costs before it holds any history.
 const BYTES_PER_CHANNEL: usize = 8_000;
@@ -48,7 +48,10 @@ impl Engine {
         self.site.most_channels = (self.site.config.memory() / BYTES_PER_CHANNEL).clamp(100, MOST_CHANNELS);
         if let Some(cut) = self.excess(self.site.config.memory()) {
             self.evict(Span::new(DAWN, cut));
-            self.notice("The memory budget is reached, so the oldest history is not loaded. Raise `memory` to keep more.".into());
+            self.notice(
+                "The memory budget is reached, so the oldest history is not loaded. Raise `memory` to keep more."
+                    .into(),
+            );
         }
         if let Some(oldest_kept) = self.site.deaf.spans().iter().rev().nth(MOST_DISCONNECTIONS).copied() {
             self.evict(Span::new(DAWN, self.gate.span_at(oldest_kept.to).to.min(self.gate.span_at(self.now).from)));

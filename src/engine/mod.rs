@@ -150,7 +150,8 @@ impl Engine {
         let first_from = |time| columns().filter_map(|columns| columns.from(time)).map(|point| point.time).min();
         let first = first_from(DAWN)?;
         let is_long_ago = |time: Millis| to - time > 365 * DAY;
-        let starts = std::iter::successors(Some(first), |time| first_from(time + 1).filter(|_| is_long_ago(*time))).take(MOST_STRAYS);
+        let starts = std::iter::successors(Some(first), |time| first_from(time + 1).filter(|_| is_long_ago(*time)))
+            .take(MOST_STRAYS);
         let starts: Vec<_> = starts.collect();
         let after_void = starts.windows(2).rfind(|pair| pair[1] - pair[0] > (365 * DAY).max(4 * (to - pair[1])));
         Some(Span::new(after_void.map_or(first, |pair| pair[1]), to))
@@ -185,7 +186,9 @@ impl Engine {
             if due >= time + Millis::from(through) || due == DUSK {
                 break;
             }
-            let waiting = |channel: usize| self.staged.get(channel).filter(|staged| staged.is_waiting).map(|staged| staged.lull.stale_at());
+            let waiting = |channel: usize| {
+                self.staged.get(channel).filter(|staged| staged.is_waiting).map(|staged| staged.lull.stale_at())
+            };
             if self.watch.postpone(due, waiting) {
                 continue;
             }

@@ -4,9 +4,9 @@ use super::{Engine, Rejection};
 use crate::gate::{Duty, Window, WindowState};
 use crate::model::config::Mode;
 use crate::model::ledger::{Counts, Epoch, Standing};
+use crate::model::rhythm::percentile;
 use crate::model::{Gap, Millis, Reading, Span};
 use crate::series::{Cadence, Channel, Source};
-use crate::model::rhythm::percentile;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -99,13 +99,15 @@ impl Engine {
 
     /// The report, with gaps, windows and blame limited to `span`.
     pub fn report_on(&self, span: Span) -> Report {
-        let mut channels: Vec<_> = self.site.channels.iter().map(|channel| self.channel_report(channel, span)).collect();
+        let mut channels: Vec<_> =
+            self.site.channels.iter().map(|channel| self.channel_report(channel, span)).collect();
         channels.sort_by(|one, other| one.id.cmp(&other.id));
         let mut windows = vec![];
         for run in self.gate.windows(span) {
             let run = run.part(self.gate.align(span));
             if (2..=LONGEST_LISTED_RUN).contains(&run.len(self.config())) {
-                let starts = (0..run.len(self.config()) as Millis).map(|index| run.span.from + index * self.config().window());
+                let starts =
+                    (0..run.len(self.config()) as Millis).map(|index| run.span.from + index * self.config().window());
                 windows.extend(starts.map(|start| self.window_report(&run.part(self.gate.span_at(start)))));
             } else {
                 windows.push(self.window_report(&run));
@@ -119,7 +121,14 @@ impl Engine {
             rejected: self.rejected,
             rejections: self.rejections.iter().cloned().collect(),
             notices: self.notices.iter().cloned().collect(),
-            not_loaded: self.site.unloaded.spans().iter().map(|span| Span::new(span.from.max(0), span.to)).filter(|span| span.length() > 0).collect(),
+            not_loaded: self
+                .site
+                .unloaded
+                .spans()
+                .iter()
+                .map(|span| Span::new(span.from.max(0), span.to))
+                .filter(|span| span.length() > 0)
+                .collect(),
         }
     }
 
@@ -130,7 +139,8 @@ impl Engine {
             Cadence::Events => (Mode::Events, None),
         };
         let loaded_from = self.site.unloaded.spans().last().map(|unloaded| unloaded.to);
-        let since = channel.usable.first_time().map(|first| Span::new(loaded_from.unwrap_or(first).max(first), self.now));
+        let since =
+            channel.usable.first_time().map(|first| Span::new(loaded_from.unwrap_or(first).max(first), self.now));
         ChannelReport {
             id: channel.id.clone(),
             mode,
@@ -156,8 +166,13 @@ impl Engine {
 
     /// The time of a source's last usable observation in `span`.
     pub fn last_evidence(&self, source: &Source, span: Span) -> Option<Millis> {
-        let counting = self.site.channels_of(source).filter(|channel| Duty::of(&self.site, channel, span) != Duty::Exempt);
-        counting.filter_map(|channel| channel.usable.before(span.to)).map(|point| point.time).max().filter(|time| *time >= span.from)
+        let counting =
+            self.site.channels_of(source).filter(|channel| Duty::of(&self.site, channel, span) != Duty::Exempt);
+        counting
+            .filter_map(|channel| channel.usable.before(span.to))
+            .map(|point| point.time)
+            .max()
+            .filter(|time| *time >= span.from)
     }
 
     /// What a source gave a window or run, against what its rates promise.
@@ -165,7 +180,7 @@ impl Engine {
         let mut total = SourceCount::default();
         for channel in self.site.channels_of(source) {
             let duty = Duty::of(&self.site, channel, window.first(self.config()));
-            if let Duty::Count { expected, .. } = duty {
+            if let Some(expected) = duty.expected() {
                 *total.expected.get_or_insert(0) += expected * window.len(self.config());
             }
             total.count += if duty == Duty::Exempt { 0 } else { channel.count(window.span) };
@@ -175,8 +190,10 @@ impl Engine {
 
     pub fn window_report(&self, window: &Window) -> WindowReport {
         let blame = window.blame(&self.site);
-        let counts = self.site.sources.iter().enumerate().map(|(index, source)| (index, self.source_count(source, window)));
-        let shown = counts.filter(|(index, count)| count.count > 0 || window.mark(*index).standing != Standing::NotRequired);
+        let counts =
+            self.site.sources.iter().enumerate().map(|(index, source)| (index, self.source_count(source, window)));
+        let shown =
+            counts.filter(|(index, count)| count.count > 0 || window.mark(*index).standing != Standing::NotRequired);
         WindowReport {
             start: window.span.from,
             end: window.span.to,
@@ -202,7 +219,10 @@ impl Engine {
         for window in self.gate.windows(span) {
             let count = (window.span.clip(self.gate.align(span)).length() / self.config().window()) as u64;
             if window.progress.lapsed && !window.was_unheard(&self.site) {
-                reports.iter_mut().zip(&window.marks).for_each(|((report, _), mark)| report.missing += count * u64::from(mark.missed));
+                reports
+                    .iter_mut()
+                    .zip(&window.marks)
+                    .for_each(|((report, _), mark)| report.missing += count * u64::from(mark.missed));
             }
             if let Some((source, delay @ 1..)) = window.progress.ready_at.and_then(|_| window.blame(&self.site)) {
                 let (report, delays) = &mut reports[source];

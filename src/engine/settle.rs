@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::gate::{Cue, Sweep, Touch};
-use crate::model::time::{DAWN, DUSK};
+use crate::model::time::DUSK;
 use crate::model::{Millis, Span};
 use crate::series::{Origin, Version};
 
@@ -94,18 +94,27 @@ impl Engine {
         if self.is_restoring {
             return;
         }
-        let mut from = DAWN;
         let first_added = self.folded.added.first().map_or(self.now, |point| point.time);
-        match channel.pace.epochs() {
-            [_, .., latest] => from = if latest.from >= first_added { latest.from } else { DAWN },
-            _ => channel.paced_from = self.gate.released_to(),
-        }
+        let mut from = match channel.pace.epochs() {
+            [_, .., latest] if latest.from >= first_added => latest.from,
+            [_, _, ..] => DUSK,
+            _ => {
+                channel.paced_from = self.gate.released_to();
+                channel.paced_from
+            }
+        };
+        let is_only_from_now = channel.pace.epochs().len() > 1 && from < DUSK;
         if channel.first_arrival.is_none() && !(channel.usable.is_empty() && channel.bad.is_empty()) {
             channel.first_arrival = Some(self.now);
-            from = if channel.listed { DAWN } else { first_added.min(self.now) };
+            from = from.min(self.now);
         }
         let source = channel.source;
-        self.sweep(source, Span::new(from, DUSK), Cue::Anything);
+        if !is_only_from_now {
+            self.sweep(source, Span::ALL, Cue::Relief);
+        }
+        if from < DUSK {
+            self.sweep(source, Span::new(from, DUSK), Cue::Anything);
+        }
     }
 
     /// Queues a sweep, merged into the last one where that is of the same kind.
@@ -136,7 +145,10 @@ impl Engine {
             return;
         }
         source.observations = (usize::from(source.observations) + added).min(OBSERVATIONS_TO_JOIN.into()) as u8;
-        if source.observations == OBSERVATIONS_TO_JOIN && self.site.config.required.is_none() && source.required_from == DUSK {
+        if source.observations == OBSERVATIONS_TO_JOIN
+            && self.site.config.required.is_none()
+            && source.required_from == DUSK
+        {
             source.required_from = self.gate.span_at(self.now).to;
             let from = source.required_from;
             self.sweep(index, Span::new(from, DUSK), Cue::Anything);
@@ -168,7 +180,8 @@ impl Engine {
             // Its value stands until its next observation, so the change carries into the windows between.
             for time in folded.added.iter().map(|point| point.time).chain(folded.revised.iter().copied()) {
                 let next = channel.usable.from(time + 1).map_or(DUSK, |next| next.time);
-                let span = Span::new(self.gate.span_at(time).to, next.min(self.gate.covered().map_or(DUSK, |all| all.to)));
+                let span =
+                    Span::new(self.gate.span_at(time).to, next.min(self.gate.covered().map_or(DUSK, |all| all.to)));
                 if span.length() > 0 {
                     self.gate.sweeps.push(Sweep { span, source, cue, carries: true });
                 }

@@ -28,12 +28,16 @@ impl Engine {
                 let channel = self.resolve(Name { source: source.as_deref(), channel: Some(&channel) })?;
                 self.describe(channel, unit, on_change, interval_ms);
             }
-            Signal::Disconnected { from, to } => self.disconnected(time::checked(from)?, to.map(time::checked).transpose()?),
+            Signal::Disconnected { from, to } => {
+                self.disconnected(time::checked(from)?, to.map(time::checked).transpose()?)
+            }
             Signal::Skipped { source, channel, duplicates, future, .. } => {
                 let channel = self.resolve(Name::new(&source, &channel))?;
                 self.skip(channel, duplicates, future, received);
             }
-            Signal::Rejected { cause, excerpt, received: stamp } => self.reject(cause, excerpt, stamp.unwrap_or(received)),
+            Signal::Rejected { cause, excerpt, received: stamp } => {
+                self.reject(cause, excerpt, stamp.unwrap_or(received))
+            }
             Signal::Notice { text } => self.notice(text),
             Signal::Restoring(span) => self.begin_restoring(span),
             Signal::Restored(span) => self.end_restoring(span),
@@ -60,7 +64,11 @@ impl Engine {
         let source = &mut self.site.sources[index];
         if time::checked(time)? - received > self.site.config.skew() && !self.is_restoring {
             source.ran_ahead = Some(time - received);
-            refuse!("a heartbeat of {:?} is stamped {} in the future", excerpt(name), time::say_duration(time - received));
+            refuse!(
+                "a heartbeat of {:?} is stamped {} in the future",
+                excerpt(name),
+                time::say_duration(time - received)
+            );
         }
         let complete_until = complete_until.map(|until| until.clamp(DAWN, time));
         let level = complete_until.map_or(f64::NAN, |until| until as f64);
@@ -77,7 +85,10 @@ impl Engine {
         }
         self.heard(index, Span::new(time, time), may_revive);
         let source = name.into();
-        self.record(Some(index), Signal::Heartbeat { source, time: Some(time), complete_until, received: Some(received) });
+        self.record(
+            Some(index),
+            Signal::Heartbeat { source, time: Some(time), complete_until, received: Some(received) },
+        );
         Ok(())
     }
 
@@ -86,14 +97,23 @@ impl Engine {
         self.settle();
         let source = &mut self.site.sources[index];
         let changes = source.sessions.len();
-        if self.is_restoring { source.restore_session(change) } else { source.change_session(change) }
-        let Some(SessionChange { time, .. }) = source.sessions.last().copied().filter(|_| source.sessions.len() > changes) else {
+        if self.is_restoring {
+            source.restore_session(change)
+        } else {
+            source.change_session(change)
+        }
+        let Some(SessionChange { time, .. }) =
+            source.sessions.last().copied().filter(|_| source.sessions.len() > changes)
+        else {
             return;
         };
         let name = source.name.clone();
         self.watch.doubt_on_change(&self.site, &self.site.sources[index]);
         self.sweep(index, Span::new(time, DUSK), Cue::Anything);
-        self.record(Some(index), Signal::Session { source: name, up: change.up, time: Some(time), received: Some(change.received) });
+        self.record(
+            Some(index),
+            Signal::Session { source: name, up: change.up, time: Some(time), received: Some(change.received) },
+        );
     }
 
     fn describe(&mut self, index: usize, unit: Option<String>, on_change: bool, interval: Option<Millis>) {
@@ -102,7 +122,9 @@ impl Engine {
         let cadence = channel.cadence();
         channel.settings.unit = channel.settings.unit.take().or(unit.map(excerpt));
         channel.sends_on_change |= on_change;
-        if let Some(interval) = interval.filter(|interval| (1..DUSK >> 16).contains(interval) && channel.pace.epochs().is_empty()) {
+        if let Some(interval) =
+            interval.filter(|interval| (1..DUSK >> 16).contains(interval) && channel.pace.epochs().is_empty())
+        {
             channel.opening_interval = Some(interval);
             channel.pace.resume(vec![Epoch { from: DAWN, interval_ms: Some(interval) }], None);
         }

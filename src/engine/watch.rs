@@ -62,7 +62,8 @@ impl Watch {
     }
 
     pub fn doubt_on_change(&mut self, site: &Site, source: &Source) {
-        self.doubts.extend(source.channels.iter().filter(|channel| site.channels[**channel].cadence() == Cadence::OnChange));
+        self.doubts
+            .extend(source.channels.iter().filter(|channel| site.channels[**channel].cadence() == Cadence::OnChange));
     }
 
     #[inline]
@@ -81,7 +82,10 @@ impl Watch {
     pub fn postpone(&mut self, due: Millis, stale_at: impl Fn(usize) -> Option<Millis>) -> bool {
         let Some(mut first) = self.timers.peek_mut().filter(|timer| timer.0.0 == due) else { return false };
         let channel = first.0.1;
-        let Some(later) = stale_at(channel).filter(|later| *later > due && self.channels[channel].wake == Some(due)) else { return false };
+        let Some(later) = stale_at(channel).filter(|later| *later > due && self.channels[channel].wake == Some(due))
+        else {
+            return false;
+        };
         (*first, self.channels[channel].wake) = (Reverse((later, channel)), Some(later));
         true
     }
@@ -110,7 +114,11 @@ impl Watch {
         watched.is_awaited = expiry.is_some_and(|expiry| expiry.stale_at <= now) && reason.is_none();
         if std::mem::replace(&mut watched.is_stale, reason.is_some()) != reason.is_some() {
             let kind = if reason.is_some() { EventKind::Stale } else { EventKind::Live };
-            events.push_back(Event { kind, at: now, subject: Subject::Channel { channel: channel.id.clone(), reason } });
+            events.push_back(Event {
+                kind,
+                at: now,
+                subject: Subject::Channel { channel: channel.id.clone(), reason },
+            });
         }
         if wake < watched.wake.unwrap_or(DUSK) {
             watched.wake = Some(wake);

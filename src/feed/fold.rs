@@ -94,7 +94,11 @@ impl Fold {
             self.next_decoder = Some(Decoder::new(&config, self.zones)?);
             self.engine.settle();
             let engine = match self.engine.is_mirror() {
-                true => Engine::mirror(config, self.engine.first_arrival(), self.engine.site().unloaded.spans().first().copied()),
+                true => Engine::mirror(
+                    config,
+                    self.engine.first_arrival(),
+                    self.engine.site().unloaded.spans().first().copied(),
+                ),
                 false if self.is_loading => self.engine.rebuilt(config, self.engine.now()),
                 false => self.engine.rebuilt(config, self.now.max(self.engine.now())),
             };

@@ -69,7 +69,9 @@ impl Feed {
 
     pub fn push_publication(&mut self, local: Millis, publication: &Publication) {
         let now = self.now(local);
-        self.deliver(local, |decoder, fold| decoder.publication(now, publication.topic(), publication.payload(), publication.is_old, fold));
+        self.deliver(local, |decoder, fold| {
+            decoder.publication(now, publication.topic(), publication.payload(), publication.is_old, fold)
+        });
     }
 
     pub fn push_columns(&mut self, local: Millis, id: &str, times: &[f64], values: &[f64]) -> Result<()> {
@@ -125,7 +127,9 @@ impl Feed {
     pub fn reading(&self, local: Millis, id: &str, at: Option<Millis>) -> Reading {
         let (site, now) = (self.engine().site(), self.now(local));
         match site.channel_index(id).map(|channel| &site.channels[channel]) {
-            Some(channel) if at.is_none_or(|at| !site.unloaded.contains(at)) => at.map_or_else(|| site.reading(channel, now), |at| site.reading_at(channel, at, now)),
+            Some(channel) if at.is_none_or(|at| !site.unloaded.contains(at)) => {
+                at.map_or_else(|| site.reading(channel, now), |at| site.reading_at(channel, at, now))
+            }
             _ => Reading::new(State::Unseen, Quality::Good, None),
         }
     }
@@ -155,9 +159,13 @@ impl Feed {
 
     /// Asks a durable server for the latest part of `span` that is not loaded, unless a request is under way.
     pub fn want(&mut self, span: Span) {
-        let Fold { engine, asked_for: asked_for @ None, is_loading: false, requests, stored_from, .. } = &mut self.fold else { return };
+        let Fold { engine, asked_for: asked_for @ None, is_loading: false, requests, stored_from, .. } = &mut self.fold
+        else {
+            return;
+        };
         let wanted = span.clip(Span::new(if *stored_from < DUSK { *stored_from } else { span.from }, span.to));
-        let missing = engine.site().unloaded.overlapping(wanted).last().filter(|_| engine.is_mirror() && wanted.length() > 0);
+        let missing =
+            engine.site().unloaded.overlapping(wanted).last().filter(|_| engine.is_mirror() && wanted.length() > 0);
         // Loading past the budget would only evict what was just loaded.
         if let Some(missing) = missing.filter(|_| engine.bytes() < engine.config().memory() / 4 * 3) {
             let span = *asked_for.insert(engine.gate().align(missing.clip(wanted)));
@@ -178,9 +186,14 @@ impl Feed {
     pub fn suspected_clock_error(&self) -> Option<Millis> {
         let site = self.engine().site();
         let lags = site.sources.iter().filter_map(|source| {
-            site.clock_offset(source).map(|ahead| -ahead).or_else(|| site.channels_of(source).filter_map(|channel| channel.lateness_percentile(50)).min())
+            site.clock_offset(source)
+                .map(|ahead| -ahead)
+                .or_else(|| site.channels_of(source).filter_map(|channel| channel.lateness_percentile(50)).min())
         });
-        let (least, most) = lags.fold(None, |range, lag| Some(range.map_or((lag, lag), |(least, most): (Millis, Millis)| (least.min(lag), most.max(lag)))))?;
-        (!self.clock().is_from_feed() && least.abs() >= 30 * SECOND && most - least <= least.abs() / 10).then_some(least)
+        let (least, most) = lags.fold(None, |range, lag| {
+            Some(range.map_or((lag, lag), |(least, most): (Millis, Millis)| (least.min(lag), most.max(lag))))
+        })?;
+        (!self.clock().is_from_feed() && least.abs() >= 30 * SECOND && most - least <= least.abs() / 10)
+            .then_some(least)
     }
 }

@@ -94,7 +94,9 @@ impl Sink for Frames {
             self.flush();
             return self.encoder.observe(name, observation);
         }
-        if (name.source, name.channel) != (self.name.0.as_deref(), self.name.1.as_deref()) || self.held.len() == Self::LONGEST_COLUMN {
+        if (name.source, name.channel) != (self.name.0.as_deref(), self.name.1.as_deref())
+            || self.held.len() == Self::LONGEST_COLUMN
+        {
             self.flush();
             self.name = (name.source.map(String::from), name.channel.map(String::from));
         }
@@ -131,7 +133,9 @@ impl Sink for Encoder {
                 "type": "heartbeat", "source": source, "time": stamp(time),
                 "completeUntil": stamp(complete_until), "received": stamp(received),
             })),
-            Signal::Clock { time, rate } => self.write(&serde_json::json!({ "type": "clock", "time": Stamp(time), "rate": rate })),
+            Signal::Clock { time, rate } => {
+                self.write(&serde_json::json!({ "type": "clock", "time": Stamp(time), "rate": rate }))
+            }
             other => self.write(&other),
         }
         self.text.push(b'\n');

@@ -28,7 +28,14 @@ pub struct FileReader {
 
 impl FileReader {
     pub fn new(config: &Config, zones: ZoneLookup) -> Result<Self> {
-        Ok(Self { decoder: Decoder::new(config, zones)?, kind: None, buffer: vec![], consumed: 0, wanted: HEAD, is_finished: false })
+        Ok(Self {
+            decoder: Decoder::new(config, zones)?,
+            kind: None,
+            buffer: vec![],
+            consumed: 0,
+            wanted: HEAD,
+            is_finished: false,
+        })
     }
 
     pub fn push(&mut self, text: &[u8]) {
@@ -94,7 +101,9 @@ impl FileReader {
             refuse!("this is a workbook or a compressed file; save or unpack it as CSV or NDJSON");
         }
         if head[..head.len().min(200)].contains(&0) {
-            refuse!("this is not text in the expected encoding; if it is text, set `encoding`, for example to \"utf-16le\"");
+            refuse!(
+                "this is not text in the expected encoding; if it is text, set `encoding`, for example to \"utf-16le\""
+            );
         }
         if memchr::memmem::find(head, "\u{FFFD}".as_bytes()).is_some() {
             let text = "Some characters could not be read and show as \u{FFFD}. Set `encoding`, for example to \"windows-1252\".";

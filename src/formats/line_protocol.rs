@@ -19,8 +19,12 @@ pub fn read(line: &[u8], sink: &mut impl Sink) {
 }
 
 pub fn is_line_protocol(text: &[u8]) -> bool {
-    let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with(b"#"));
-    let (count, parsed) = lines.take(8).fold((0, 0), |(count, parsed), line| (count + 1, parsed + usize::from(parse(line).is_some())));
+    let lines = text
+        .split(|byte| *byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty() && !line.starts_with(b"#"));
+    let (count, parsed) =
+        lines.take(8).fold((0, 0), |(count, parsed), line| (count + 1, parsed + usize::from(parse(line).is_some())));
     parsed > 0 && 2 * parsed >= count
 }
 

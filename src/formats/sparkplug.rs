@@ -1,8 +1,8 @@
 //! Sparkplug B, as a passive listener. A node or a device is a source, and its metrics are on-change channels.
 
+use crate::model::MOST_CHANNELS;
 use crate::model::time::{self, DAWN, MINUTE};
 use crate::model::{Dialect, EventTime, Grade, Millis, Name, Observation, Signal, Sink, Value};
-use crate::model::MOST_CHANNELS;
 use foldhash::HashMap;
 use prost::Message;
 
@@ -163,20 +163,34 @@ impl Listener {
         }
     }
 
-    pub fn read(&mut self, now: Millis, address: &Address<'_>, bytes: &[u8], is_old: bool, hears_all: bool, sink: &mut impl Sink) {
+    pub fn read(
+        &mut self,
+        now: Millis,
+        address: &Address<'_>,
+        bytes: &[u8],
+        is_old: bool,
+        hears_all: bool,
+        sink: &mut impl Sink,
+    ) {
         let node_name = format!("{}.{}", address.group, address.node);
         let payload = match Payload::decode(bytes) {
             Ok(_) if self.nodes.len() >= MOST_CHANNELS && !self.nodes.contains_key(&node_name) => {
-                return sink.signal(Signal::rejected(format!("the limit of {MOST_CHANNELS} Sparkplug nodes is reached"), node_name));
+                return sink.signal(Signal::rejected(
+                    format!("the limit of {MOST_CHANNELS} Sparkplug nodes is reached"),
+                    node_name,
+                ));
             }
             Ok(payload) => payload,
-            Err(cause) => return sink.signal(Signal::rejected(format!("not a Sparkplug B payload: {cause}"), node_name)),
+            Err(cause) => {
+                return sink.signal(Signal::rejected(format!("not a Sparkplug B payload: {cause}"), node_name));
+            }
         };
         let source = address.device.map_or(node_name.clone(), |device| format!("{node_name}.{device}"));
         let node = self.nodes.entry(node_name.clone()).or_default();
         let (is_old, is_birth) = (is_old || address.is_certificate, address.kind.ends_with("BIRTH"));
         let sent = payload.timestamp.and_then(instant).unwrap_or(now);
-        let birth_number = payload.metrics.iter().find(|metric| metric.name.as_deref() == Some("bdSeq")).and_then(Metric::integer);
+        let birth_number =
+            payload.metrics.iter().find(|metric| metric.name.as_deref() == Some("bdSeq")).and_then(Metric::integer);
         let mut is_behind = false;
         match address.kind {
             // An old will can arrive after a new birth.
@@ -192,8 +206,12 @@ impl Listener {
                 node.names.clear();
                 node.birth_number = birth_number;
             }
-            _ if hears_all && !is_old && node.seq.zip(payload.seq).is_some_and(|(last, seq)| seq.wrapping_sub(last) % 256 > 1) => {
-                let text = format!("Messages from {node_name} were lost, so its values are stale until each is sent again.");
+            _ if hears_all
+                && !is_old
+                && node.seq.zip(payload.seq).is_some_and(|(last, seq)| seq.wrapping_sub(last) % 256 > 1) =>
+            {
+                let text =
+                    format!("Messages from {node_name} were lost, so its values are stale until each is sent again.");
                 sink.signal(Signal::Notice { text });
                 node.end_sessions(None, node.last_heard.map_or(DAWN, |(sent, _)| sent), sink);
                 is_behind = true;
@@ -212,7 +230,16 @@ impl Listener {
             sink.signal(Signal::Session { source: source.clone(), up: true, time: Some(sent), received: None });
         }
         let metrics_known = &mut self.metrics_known;
-        let mut delivery = Delivery { node, source: &source, sent, is_birth, has_values: !is_old, metrics_known, lacks_birth: false, sink };
+        let mut delivery = Delivery {
+            node,
+            source: &source,
+            sent,
+            is_birth,
+            has_values: !is_old,
+            metrics_known,
+            lacks_birth: false,
+            sink,
+        };
         payload.metrics.iter().for_each(|metric| delivery.metric(metric, ""));
         let Delivery { node, lacks_birth, sink, .. } = delivery;
         if lacks_birth {
@@ -224,7 +251,8 @@ impl Listener {
         }
         if (lacks_birth || is_behind) && node.asked_at.is_none_or(|asked_at| now - asked_at > MINUTE) {
             node.asked_at = Some(now);
-            self.rebirth_requests.push((format!("spBv1.0/{}/NCMD/{}", address.group, address.node), rebirth_command(now)));
+            self.rebirth_requests
+                .push((format!("spBv1.0/{}/NCMD/{}", address.group, address.node), rebirth_command(now)));
         }
     }
 }
@@ -269,9 +297,16 @@ impl<S: Sink> Delivery<'_, S> {
             // A birth vouches for each value as of now, however long ago it last changed.
             let time = if self.is_birth && !metric.is_historical { own_time.max(self.sent) } else { own_time };
             let code = metric.property("Quality").and_then(|quality| quality.int);
-            let grade = code.and_then(|code| Grade::from_code(code.into(), Some(Dialect::Sparkplug)).ok()).unwrap_or_default();
+            let grade =
+                code.and_then(|code| Grade::from_code(code.into(), Some(Dialect::Sparkplug)).ok()).unwrap_or_default();
             let snapshot = self.is_birth || metric.is_historical;
-            let observation = Observation { time: Some(EventTime(time)), value: Some(value), grade, snapshot, ..Observation::default() };
+            let observation = Observation {
+                time: Some(EventTime(time)),
+                value: Some(value),
+                grade,
+                snapshot,
+                ..Observation::default()
+            };
             self.sink.observe(Name::new(&key.0, &key.1), observation);
         }
         if known.is_some() || (value.is_some() || datatype.is_some()) && *self.metrics_known < 10 * MOST_CHANNELS {

@@ -33,12 +33,21 @@ impl Metric<'_> {
                 Field::Value(_) => {}
             }
         }
-        let values = || self.fields.iter().filter_map(|(key, field)| if let Field::Value(value) = field { Some((key, *value)) } else { None });
+        let values = || {
+            self.fields
+                .iter()
+                .filter_map(|(key, field)| if let Field::Value(value) = field { Some((key, *value)) } else { None })
+        };
         if values().next().is_none() {
             refuse!("the metric has no numeric or boolean field");
         }
         for (channel, value) in values() {
-            let observation = Observation { time: self.time.map(EventTime), value: Some(value), grade: grade.clone(), ..Observation::default() };
+            let observation = Observation {
+                time: self.time.map(EventTime),
+                value: Some(value),
+                grade: grade.clone(),
+                ..Observation::default()
+            };
             sink.observe(Name::new(&source, channel), observation);
         }
         Ok(())

@@ -15,7 +15,11 @@ impl Topics {
 
     /// The source and channel of a topic: as its pattern names them, or else its last level and all before that.
     pub fn name(&self, topic: &str) -> (Option<String>, Option<String>) {
-        let named = self.patterns.iter().filter_map(|pattern| capture(pattern, topic)).find(|(source, channel)| source.len() + channel.len() > 0);
+        let named = self
+            .patterns
+            .iter()
+            .filter_map(|pattern| capture(pattern, topic))
+            .find(|(source, channel)| source.len() + channel.len() > 0);
         let joined = |levels: Vec<&str>| (!levels.is_empty()).then(|| levels.join("."));
         let plain = split(topic);
         match named {
@@ -63,7 +67,8 @@ impl<S: Sink + ?Sized> Sink for Published<'_, S> {
         if !self.is_old || observation.time.is_some() {
             return self.sink.observe(name, Observation { snapshot: self.is_old, ..observation });
         }
-        let (source, channel) = (name.source.map(String::from), name.channel.or(name.source).unwrap_or_default().into());
+        let (source, channel) =
+            (name.source.map(String::from), name.channel.or(name.source).unwrap_or_default().into());
         self.sink.signal(Signal::Describe { source, channel, unit: None, on_change: false, interval_ms: None });
         let text = "The broker replayed retained or queued values that carry no time. Their age is unknown, so they are not shown.";
         self.sink.signal(Signal::Notice { text: text.into() });

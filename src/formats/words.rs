@@ -1,4 +1,4 @@
-//! Values that are written as text.
+//! Values and names that are written as words.
 
 use crate::model::{Grade, Observation, Quality, Result, Value, excerpt};
 use crate::refuse;
@@ -8,6 +8,7 @@ const FILLERS: [&str; 10] = ["na", "n/a", "n.a.", "#n/a", "#nv", "-", "--", "---
 /// Words with which a device or an export says that there is no value.
 const FAILURES: [&str; 11] =
     ["null", "nan", "none", "nil", "unavailable", "unknown", "undefined", "offline", "error", "bad", "missing"];
+const TIME_WORDS: [&str; 9] = ["time", "date", "zeit", "datum", "stamp", "heure", "fecha", "epoch", "last_changed"];
 
 fn is_one_of(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
@@ -39,4 +40,16 @@ pub fn value_of(text: &str) -> Result<Observation<'static>> {
         None => refuse!("the value {:?} is not a number or a boolean", excerpt(text)),
         value => Ok(Observation { value, ..Observation::default() }),
     }
+}
+
+pub fn is_time_name(name: &str) -> bool {
+    let (is_camel_case, name) = (name.ends_with("At"), name.to_ascii_lowercase());
+    matches!(&name[..], "t" | "ts" | "at")
+        || TIME_WORDS.iter().any(|word| name.contains(word))
+        || name.ends_with("_at")
+        || is_camel_case
+}
+
+pub fn is_arrival_name(name: &str) -> bool {
+    ["received", "arrival", "arrived", "ingest"].iter().any(|word| name.to_ascii_lowercase().contains(word))
 }

@@ -17,9 +17,20 @@ pub enum Duty {
     Exempt,
     /// Its observations are evidence, but it owes none.
     Free,
-    Count { owed: u64, expected: u64 },
+    Count {
+        owed: u64,
+        expected: u64,
+    },
+    /// Unlisted, and not yet arrived or with no rhythm yet. It blocks nothing, and is evidence only with `enough`.
+    Newcomer {
+        enough: u64,
+        expected: Option<u64>,
+    },
     /// Slower than the window. Where `binding`, it must not be stale at the end.
-    Slow { limit: Millis, binding: bool },
+    Slow {
+        limit: Millis,
+        binding: bool,
+    },
     OnChange,
 }
 
@@ -33,15 +44,18 @@ impl Duty {
         let is_declared = channel.settings.interval.is_some();
         let interval = match channel.cadence_at(window.from) {
             Cadence::OnChange => return Self::OnChange,
-            Cadence::Events => return Self::Free,
+            Cadence::Events if owes => return Self::Free,
+            Cadence::Events => None,
             Cadence::Periodic(interval) if is_declared => interval,
             Cadence::Periodic(_) if window.from < channel.paced_from => None,
             // Where the rate changes inside the window, the slower one is owed.
-            Cadence::Periodic(interval) => interval.max(channel.pace.epoch_at(window.to - 1).and_then(|e| e.interval_ms)),
+            Cadence::Periodic(interval) => {
+                interval.max(channel.pace.epoch_at(window.to - 1).and_then(|e| e.interval_ms))
+            }
         };
         match interval {
             None if channel.listed => Self::Count { owed: 1, expected: 1 },
-            None => Self::Free,
+            None => Self::Newcomer { enough: 1, expected: None },
             Some(interval) if interval > window.length() => Self::Slow {
                 limit: channel.limit_at(window.from).unwrap_or(interval),
                 binding: owes && window.from >= channel.paced_from && channel.until() >= window.to,
@@ -51,7 +65,11 @@ impl Duty {
                 let coverage = site.config.coverage().min(if is_declared { 1.0 } else { 0.5 });
                 // The nudge keeps 0.29 × 100 from flooring to 28.
                 let owed = ((coverage * expected as f64 + 1e-9) as u64).max(1).min(expected);
-                Self::Count { owed: if owes { owed } else { 0 }, expected }
+                if owes {
+                    Self::Count { owed, expected }
+                } else {
+                    Self::Newcomer { enough: owed.max(1), expected: Some(expected) }
+                }
             }
         }
     }
@@ -72,7 +90,15 @@ impl Duty {
 
     /// Whether the window's close waits for this channel's allowance.
     pub fn holds_close(self) -> bool {
-        matches!(self, Self::Free | Self::Count { .. })
+        matches!(self, Self::Free | Self::Count { .. } | Self::Newcomer { .. })
+    }
+
+    pub fn expected(self) -> Option<u64> {
+        match self {
+            Self::Count { expected, .. } => Some(expected),
+            Self::Newcomer { expected, .. } => expected,
+            _ => None,
+        }
     }
 }
 
@@ -97,11 +123,18 @@ pub fn judge(site: &Site, source: &Source, window: Span, resume: u32, has_ended:
         return (Standing::Missing, position as u32);
     }
     let counting = || site.channels_of(source).map(duty).filter(|(duty, _)| *duty != Duty::Exempt);
-    let (is_satisfied, blocker) = if !source.channels.is_empty() && counting().all(|(duty, _)| !duty.holds_close()) {
-        let longest_limit = || counting().filter_map(|(_, channel)| channel.limit_at(window.from)).max();
+    let established = || counting().filter(|(duty, _)| !matches!(duty, Duty::Newcomer { .. }));
+    let is_evidence = |(duty, channel): (Duty, &Channel)| {
+        channel.count(window) >= if let Duty::Newcomer { enough, .. } = duty { enough } else { 1 }
+    };
+    let (is_satisfied, blocker) = if source.slow_limit.is_some()
+        && established().all(|(duty, _)| !duty.holds_close())
+        && established().next().is_some()
+    {
+        let longest_limit = || established().filter_map(|(_, channel)| channel.limit_at(window.from)).max();
         (has_ended && source.is_alive_before(window.to.min(source.until), longest_limit()), NO_LIFE)
     } else {
-        (source.complete_until >= window.to || counting().any(|(_, channel)| channel.count(window) > 0), NO_OBSERVATION)
+        (source.complete_until >= window.to || counting().any(is_evidence), NO_OBSERVATION)
     };
     (if is_satisfied { Standing::Satisfied } else { Standing::Missing }, blocker)
 }
@@ -128,7 +161,12 @@ pub fn next_change(site: &Site, source: &Source, window: Span) -> Millis {
     moments.extend(source.life.next(window.to - 1).filter(|_| source.slow_limit.is_some()).map(|next| next.from));
     for channel in site.channels_of(source) {
         moments.extend([channel.until(), channel.paced_from, channel.first_arrival.unwrap_or(DUSK)]);
-        moments.extend([&channel.usable, &channel.bad].into_iter().filter_map(|columns| columns.from(window.from)).map(|next| next.time));
+        moments.extend(
+            [&channel.usable, &channel.bad]
+                .into_iter()
+                .filter_map(|columns| columns.from(window.from))
+                .map(|next| next.time),
+        );
         moments.extend(channel.pace.epochs().iter().map(|epoch| epoch.from));
         if let Some(limit) = channel.limit_at(window.from).filter(|_| source.slow_limit.is_some()) {
             moments.extend(channel.usable.before(window.to).map(|last| last.time + limit));

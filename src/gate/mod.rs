@@ -27,6 +27,8 @@ pub(crate) enum Cue {
     Channel(usize),
     /// A sign of life or a later `completeUntil`.
     Life,
+    /// It may owe less than it did.
+    Relief,
     /// Anything may have changed, also for the worse.
     Anything,
 }
@@ -157,7 +159,8 @@ impl Gate {
         for touches in touches.chunk_by(|one, other| one.source == other.source) {
             let source = touches[0].source;
             window.progress.observations += touches.iter().map(|touch| touch.added).sum::<u64>();
-            if let Some(resume) = touches.iter().filter_map(|touch| resume_point(window, site, source, touch.cue)).min() {
+            if let Some(resume) = touches.iter().filter_map(|touch| resume_point(window, site, source, touch.cue)).min()
+            {
                 window.judge(site, source, resume, Some(now));
             }
             if let Some(arrived) = touches.iter().filter_map(|touch| touch.evidence_at).max() {
@@ -171,10 +174,13 @@ impl Gate {
 
     fn sweep(&mut self, site: &Site, sweep: &Sweep, now: Millis) {
         let source = &site.sources[sweep.source];
-        let carries_into = |window: &Window| sweep.carries && window.progress.ready_at.is_some() && window.span.from < sweep.span.to;
-        let is_concerned = |window: &&Window| carries_into(window) || resume_point(window, site, sweep.source, sweep.cue).is_some();
+        let carries_into =
+            |window: &Window| sweep.carries && window.progress.ready_at.is_some() && window.span.from < sweep.span.to;
+        let is_concerned =
+            |window: &&Window| carries_into(window) || resume_point(window, site, sweep.source, sweep.cue).is_some();
         let whole = self.align(sweep.span);
-        let concerned: Vec<_> = self.windows(whole).filter(is_concerned).map(|window| window.span.clip(whole)).collect();
+        let concerned: Vec<_> =
+            self.windows(whole).filter(is_concerned).map(|window| window.span.clip(whole)).collect();
         for span in concerned {
             let mut start = span.from;
             self.split(start);
@@ -272,7 +278,9 @@ impl Gate {
         let span = self.align(span);
         let old = self.covered.unwrap_or(Span::new(span.from, span.from));
         self.covered = Some(Span::new(old.from.min(span.from), old.to.max(span.to)));
-        for new in [Span::new(span.from, old.from), Span::new(old.to, span.to)].into_iter().filter(|new| new.length() > 0) {
+        for new in
+            [Span::new(span.from, old.from), Span::new(old.to, span.to)].into_iter().filter(|new| new.length() > 0)
+        {
             site.unloaded.holes(new).for_each(|loaded| self.open(site, self.align(loaded), now));
         }
     }
@@ -312,7 +320,9 @@ impl Gate {
 
     /// Makes a run end at `time`.
     fn split(&mut self, time: Millis) {
-        let Some((_, run)) = self.windows.range_mut(..time).next_back().filter(|(_, run)| run.span.to > time) else { return };
+        let Some((_, run)) = self.windows.range_mut(..time).next_back().filter(|(_, run)| run.span.to > time) else {
+            return;
+        };
         let (whole, later) = (run.span, run.part(Span::new(time, DUSK)));
         **run = run.part(Span::new(DAWN, time));
         if later.wake < DUSK {
@@ -325,7 +335,9 @@ impl Gate {
     /// Joins the run that starts at `start` to the one before, if they stand alike.
     fn join(&mut self, site: &Site, start: Millis) {
         let mut before = self.windows.range_mut(..=start).rev().map(|(_, window)| window);
-        let Some(later) = before.next().filter(|later| later.span.from == start && later.is_idle_and_empty()) else { return };
+        let Some(later) = before.next().filter(|later| later.span.from == start && later.is_idle_and_empty()) else {
+            return;
+        };
         if let Some(joined) = before.next().and_then(|earlier| earlier.absorb(later, site).then_some(earlier.span)) {
             self.windows.remove(&start);
             self.note_change(joined);
@@ -341,6 +353,7 @@ fn resume_point(window: &Window, site: &Site, source: usize, cue: Cue) -> Option
     let is_unblocked = match (cue, mark.blocker) {
         (Cue::Anything, _) => return Some(0),
         _ if mark.standing != Standing::Missing => false,
+        (Cue::Relief, _) => return Some(0),
         (_, duty::NO_OBSERVATION) => true,
         (Cue::Life, blocker) => blocker == duty::NO_LIFE && window.progress.ended,
         (Cue::Channel(channel), blocker) => site.sources[source].channels.get(blocker as usize) == Some(&channel),

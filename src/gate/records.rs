@@ -9,7 +9,8 @@ use crate::series::Site;
 
 impl Window {
     pub fn verdict(&self, site: &Site) -> Verdict {
-        let marks = site.sources.iter().zip(&self.marks).filter(|(_, mark)| Mark { blocker: 0, ..**mark } != Mark::default());
+        let marks =
+            site.sources.iter().zip(&self.marks).filter(|(_, mark)| Mark { blocker: 0, ..**mark } != Mark::default());
         Verdict {
             start: self.span.from,
             end: self.span.to,
@@ -63,7 +64,7 @@ impl Gate {
         Ok(())
     }
 
-    /// Takes charge of adopted windows: opens any that are absent, judges all afresh and sets their timers.
+    /// Takes charge of adopted windows: opens any that are absent, judges the unreleased afresh and sets their timers.
     pub(crate) fn resume(&mut self, site: &Site, span: Span, now: Millis) {
         let span = span.clip(self.covered.unwrap_or_default());
         let mut present = SpanSet::default();
@@ -71,7 +72,20 @@ impl Gate {
         before.iter().for_each(|verdict| present.add(Span::new(verdict.start, verdict.end)));
         let journal = self.changed.take();
         present.holes(span).for_each(|absent| self.open(site, absent, now));
-        for source in (0..site.sources.len()).filter(|_| span.length() > 0) {
+        // What was released stands, whatever the configuration now says.
+        let mut unsettled = SpanSet::default();
+        let mut released = vec![];
+        for window in self.windows(span) {
+            if window.progress.ready_at.is_some() {
+                released.push(window.span.from)
+            } else {
+                unsettled.add(window.span)
+            }
+        }
+        released.into_iter().for_each(|start| self.review(site, start, now));
+        for (span, source) in
+            unsettled.spans().iter().flat_map(|span| (0..site.sources.len()).map(move |source| (*span, source)))
+        {
             self.sweep(site, &Sweep { span, source, cue: Cue::Anything, carries: false }, now);
         }
         self.changed = journal;
@@ -92,7 +106,9 @@ impl Gate {
 
     /// Each window's end and size in bytes.
     pub(crate) fn weights(&self) -> impl Iterator<Item = (Millis, usize)> + '_ {
-        self.windows.values().map(|window| (window.span.to, 40 + size_of::<Window>() + window.marks.capacity() * size_of::<Mark>()))
+        self.windows
+            .values()
+            .map(|window| (window.span.to, 40 + size_of::<Window>() + window.marks.capacity() * size_of::<Mark>()))
     }
 }
 

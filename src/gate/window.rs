@@ -44,7 +44,16 @@ pub struct Window {
 
 impl Window {
     pub(super) fn new(span: Span) -> Self {
-        Self { span, progress: Progress::default(), marks: vec![], required: 0, missing: 0, blamed: None, holder: None, wake: DUSK }
+        Self {
+            span,
+            progress: Progress::default(),
+            marks: vec![],
+            required: 0,
+            missing: 0,
+            blamed: None,
+            holder: None,
+            wake: DUSK,
+        }
     }
 
     /// The first window of the run.
@@ -144,7 +153,15 @@ impl Window {
 
     /// Judges one source again. `by` is the arrival that prompted it, or `None` for the clock.
     pub(super) fn judge(&mut self, site: &Site, source: usize, resume: u32, by: Option<Millis>) {
-        let (standing, blocker) = duty::judge(site, &site.sources[source], self.first(&site.config), resume, self.progress.ended);
+        // A source that is required later, as after a change of configuration, takes nothing back.
+        if self.progress.closed
+            && self.progress.ready_at.is_some()
+            && self.mark(source).standing == Standing::NotRequired
+        {
+            return;
+        }
+        let (standing, blocker) =
+            duty::judge(site, &site.sources[source], self.first(&site.config), resume, self.progress.ended);
         if standing != Standing::NotRequired || source < self.marks.len() {
             let was_satisfied = self.mark(source).standing == Standing::Satisfied;
             let mark = self.set_standing(source, standing);
@@ -160,7 +177,8 @@ impl Window {
             self.marks.resize(source + 1, Mark::default());
         }
         let old = std::mem::replace(&mut self.marks[source].standing, standing);
-        self.required = self.required + u32::from(standing != Standing::NotRequired) - u32::from(old != Standing::NotRequired);
+        self.required =
+            self.required + u32::from(standing != Standing::NotRequired) - u32::from(old != Standing::NotRequired);
         self.missing = self.missing + u32::from(standing == Standing::Missing) - u32::from(old == Standing::Missing);
         &mut self.marks[source]
     }
@@ -222,7 +240,8 @@ impl Window {
             self.progress.revision += 1;
             events.extend([self.event(EventKind::Corrected, site, now)]);
         }
-        if self.progress.closed && self.missing > 0 && !self.progress.lapsed && now >= self.close() + config.deadline() {
+        if self.progress.closed && self.missing > 0 && !self.progress.lapsed && now >= self.close() + config.deadline()
+        {
             self.progress.lapsed = true;
             if !self.was_unheard(site) {
                 self.marks.iter_mut().for_each(|mark| mark.missed |= mark.standing == Standing::Missing);

@@ -30,8 +30,13 @@ impl FeedClock {
 
     /// A message can only be delayed, so the reading that is furthest ahead is the truest.
     pub fn set(&mut self, local: Millis, time: Millis, rate: f64) {
-        let is_due = |(_, at, old_rate): (Millis, Millis, f64)| old_rate != rate || rate != 1.0 || !(0..SETBACK_PROOF).contains(&(local - at));
-        if std::mem::take(&mut self.is_unproven) || self.anchor.is_none_or(is_due) || time >= self.now(local) - SECOND / 4 {
+        let is_due = |(_, at, old_rate): (Millis, Millis, f64)| {
+            old_rate != rate || rate != 1.0 || !(0..SETBACK_PROOF).contains(&(local - at))
+        };
+        if std::mem::take(&mut self.is_unproven)
+            || self.anchor.is_none_or(is_due)
+            || time >= self.now(local) - SECOND / 4
+        {
             self.anchor = Some((time, local, rate));
         }
     }

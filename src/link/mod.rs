@@ -41,7 +41,12 @@ pub struct Link {
 
 impl Link {
     pub fn new(now: Millis, seed: u64) -> Self {
-        Self { state: LinkState::Down { retry_at: now }, failures: 0, heard_at: now, jitter: fastrand::Rng::with_seed(seed) }
+        Self {
+            state: LinkState::Down { retry_at: now },
+            failures: 0,
+            heard_at: now,
+            jitter: fastrand::Rng::with_seed(seed),
+        }
     }
 
     pub fn state(&self) -> LinkState {

@@ -52,7 +52,11 @@ fn broken(cause: MqttError) -> Error {
 impl MqttSession {
     /// An `is_durable` session asks the broker to keep messages until each is acknowledged.
     pub fn new(config: &MqttConfig, client_id: &str, is_durable: bool, now: Millis) -> Result<Self> {
-        let mut connect = Connect::builder().client_id(client_id).map_err(broken)?.clean_session(!is_durable).keep_alive(KEEP_ALIVE_SECONDS);
+        let mut connect = Connect::builder()
+            .client_id(client_id)
+            .map_err(broken)?
+            .clean_session(!is_durable)
+            .keep_alive(KEEP_ALIVE_SECONDS);
         if let Some(username) = &config.username {
             connect = connect.user_name(username).map_err(broken)?;
         }
@@ -62,7 +66,11 @@ impl MqttSession {
         Ok(Self {
             packets: PacketBuilder::with_maximum_packet_size(LARGEST_PACKET),
             outgoing: connect.build().map_err(broken)?.to_continuous_buffer(),
-            filters: config.topics().iter().map(|topic| topic.replace("{source}", "+").replace("{channel}", "+")).collect(),
+            filters: config
+                .topics()
+                .iter()
+                .map(|topic| topic.replace("{source}", "+").replace("{channel}", "+"))
+                .collect(),
             qos: if is_durable { Qos::AtLeastOnce } else { Qos::AtMostOnce },
             is_subscribed: false,
             pinged_at: now,
@@ -108,13 +116,16 @@ impl MqttSession {
                 }
                 let entries = self.filters.iter().map(|filter| SubEntry::new(filter, SubOpts::new().set_qos(self.qos)));
                 let entries = entries.collect::<std::result::Result<Vec<_>, _>>().map_err(broken)?;
-                self.outgoing.extend(Subscribe::builder().packet_id(1).entries(entries).build().map_err(broken)?.to_continuous_buffer());
+                self.outgoing.extend(
+                    Subscribe::builder().packet_id(1).entries(entries).build().map_err(broken)?.to_continuous_buffer(),
+                );
                 self.backlog = answer.session_present().then_some((now + LONGEST_BACKLOG, true));
             }
             3 => {
                 let packet = Publish::parse(packet.flags(), body.into()).map_err(broken)?.0;
                 self.backlog = self.backlog.filter(|(until, _)| now < *until);
-                let queued = self.backlog.as_mut().filter(|_| packet.qos() != Qos::AtMostOnce).map(|(_, any)| *any = true);
+                let queued =
+                    self.backlog.as_mut().filter(|_| packet.qos() != Qos::AtMostOnce).map(|(_, any)| *any = true);
                 return Ok(Some(Publication { is_old: packet.retain() || queued.is_some(), packet }));
             }
             9 => {

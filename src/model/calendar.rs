@@ -66,9 +66,16 @@ pub enum DateOrder {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Day {
-    Known { month: u8, day: u8 },
+    Known {
+        month: u8,
+        day: u8,
+    },
     /// Two numbers that may be day and month either way round. With dots they are day-first by custom.
-    Pair { first: u8, second: u8, dotted: bool },
+    Pair {
+        first: u8,
+        second: u8,
+        dotted: bool,
+    },
 }
 
 /// A date and time as written, before its day order and zone are settled.
@@ -82,7 +89,23 @@ pub struct Written {
 
 impl Written {
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let mut cursor = Cursor(text.trim_ascii());
+        Self::separated(text.trim_ascii()).or_else(|| Self::compact(text.trim_ascii()))
+    }
+
+    /// `20260703`, `202607031200`, `20260703120000` or `20260703T120000Z`. As epoch numbers these would be 1970s or 2600s.
+    fn compact(text: &[u8]) -> Option<Self> {
+        let (date, rest) =
+            text.split_at_checked(8).filter(|(date, _)| matches!(date, [b'1', b'9', ..] | [b'2', b'0', ..]))?;
+        let clock = rest.strip_prefix(b"T").or(rest.strip_prefix(b" ")).unwrap_or(rest);
+        let (digits, tail) = clock.split_at(clock.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let time = digits.chunks(2).collect::<Vec<_>>().join(&b':');
+        let spelt = [&date[..4], b"-", &date[4..6], b"-", &date[6..], b" ", &time, tail].concat();
+        Self::separated(spelt.trim_ascii())
+            .filter(|written| matches!(digits.len(), 0 | 4 | 6) && written.local(DateOrder::DayFirst).is_some())
+    }
+
+    fn separated(text: &[u8]) -> Option<Self> {
+        let mut cursor = Cursor(text);
         let (year, day) = cursor.date()?;
         cursor.skip(b"T ,_\t");
         let time_of_day = if cursor.0.is_empty() { 0 } else { cursor.time_of_day()? };
@@ -147,7 +170,9 @@ pub fn parse_instant(text: &str, zone: &dyn Zone) -> Result<Millis> {
     match written.offset.map_or_else(|| place(local, zone), |offset| Placement::Once(local - offset)) {
         Placement::Once(instant) => time::checked(instant),
         Placement::Twice(..) => refuse!("{text:?} happens twice in this time zone, as clocks go back; add its offset"),
-        Placement::Never => refuse!("{text:?} does not exist in this time zone, as clocks go forward; check `timezone`"),
+        Placement::Never => {
+            refuse!("{text:?} does not exist in this time zone, as clocks go forward; check `timezone`")
+        }
     }
 }
 
@@ -309,7 +334,12 @@ impl Local {
 
     /// `2026-07-03 14:00:01 +02:00`
     pub fn full(&self) -> String {
-        format!("{} {} {}", self.date(), self.seconds(), if self.offset == 0 { "UTC".into() } else { self.offset_text() })
+        format!(
+            "{} {} {}",
+            self.date(),
+            self.seconds(),
+            if self.offset == 0 { "UTC".into() } else { self.offset_text() }
+        )
     }
 }
 
@@ -331,6 +361,8 @@ mod tests {
             "13-Jul-2026 12:05:00",
             "July 13, 2026 12:05:00",
             "1783944300",
+            "202607131205",
+            "20260713T120500Z",
         ] {
             assert_eq!(parse_instant(text, &Utc), Ok(1_783_944_300_000), "{text}");
         }

@@ -36,7 +36,8 @@ impl<'a> Name<'a> {
 
     /// Splits `source/channel` at its first slash.
     pub fn from_id(id: &'a str) -> Self {
-        id.split_once('/').map_or(Self { source: None, channel: Some(id) }, |(source, channel)| Self::new(source, channel))
+        id.split_once('/')
+            .map_or(Self { source: None, channel: Some(id) }, |(source, channel)| Self::new(source, channel))
     }
 }
 
@@ -88,9 +89,19 @@ impl Observation<'_> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum Signal {
-    Heartbeat { source: String, time: Option<Millis>, complete_until: Option<Millis>, received: Option<Millis> },
+    Heartbeat {
+        source: String,
+        time: Option<Millis>,
+        complete_until: Option<Millis>,
+        received: Option<Millis>,
+    },
     /// A protocol session began or ended, such as a Sparkplug birth or death.
-    Session { source: String, up: bool, time: Option<Millis>, received: Option<Millis> },
+    Session {
+        source: String,
+        up: bool,
+        time: Option<Millis>,
+        received: Option<Millis>,
+    },
     /// What the input itself says about a channel. The configuration overrides it.
     Describe {
         source: Option<String>,
@@ -102,15 +113,35 @@ pub enum Signal {
         interval_ms: Option<Millis>,
     },
     /// Nobody was listening from `from`, until `to` or until further notice.
-    Disconnected { from: Millis, to: Option<Millis> },
+    Disconnected {
+        from: Millis,
+        to: Option<Millis>,
+    },
     /// Observations that left only a count behind.
-    Skipped { source: String, channel: String, duplicates: u32, future: u32, received: Millis },
-    Rejected { cause: String, excerpt: String, received: Option<Millis> },
+    Skipped {
+        source: String,
+        channel: String,
+        duplicates: u32,
+        future: u32,
+        received: Millis,
+    },
+    Rejected {
+        cause: String,
+        excerpt: String,
+        received: Option<Millis>,
+    },
     /// Something a person should know about the input, such as what was assumed.
-    Notice { text: String },
+    Notice {
+        text: String,
+    },
     /// The feed's own time. `rate` is 0 while a recording stands still and above 1 when it is sped up.
-    Clock { time: Millis, rate: Option<f64> },
-    Config { config: serde_json::Value },
+    Clock {
+        time: Millis,
+        rate: Option<f64>,
+    },
+    Config {
+        config: serde_json::Value,
+    },
     /// A Freshgate server starts over: it will now send everything the page should hold.
     /// A `durable` one also sends its verdicts, and has `stored` history that can be asked for.
     Hello {
@@ -120,14 +151,20 @@ pub enum Signal {
         first_arrival: Option<Millis>,
     },
     /// The end of what a server had to send first.
-    CaughtUp { last_event: Option<u64>, rejected: Option<u64> },
+    CaughtUp {
+        last_event: Option<u64>,
+        rejected: Option<u64>,
+    },
     /// Stored history for a span follows, up to `Restored`.
     Restoring(Span),
     Restored(Span),
     Verdict(Box<Verdict>),
     Channel(Box<ChannelMemo>),
     Source(SourceMemo),
-    Event { seq: u64, event: Box<Event> },
+    Event {
+        seq: u64,
+        event: Box<Event>,
+    },
 }
 
 impl Signal {

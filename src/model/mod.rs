@@ -15,12 +15,12 @@ pub mod time;
 
 pub use config::Config;
 pub use error::{Error, Result};
-pub use text::{count_of, excerpt, grouped};
 pub use message::{Message, Name, Observation, Signal, Sink, Value};
 pub use quality::{Dialect, Grade, Quality};
 pub use reading::{Gap, GapReason, Reading, State};
 pub use recording::{Recording, Replay};
 pub use spans::{Span, SpanSet};
+pub use text::{count_of, excerpt, grouped};
 pub use time::{ArrivalTime, EventTime, Millis};
 
 /// The most channels, and the most sources, that one feed may name.

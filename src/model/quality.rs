@@ -91,7 +91,9 @@ impl<'a> Grade<'a> {
             (Dialect::Sparkplug, 500) => (Quality::Bad, Some("Stale")),
             (Dialect::Sparkplug, _) => (Quality::Bad, None),
             // The historian bits say that nobody measured this value.
-            (Dialect::OpcUa, _) if bits >> 31 == 0 && bits & 0xC03 == 0x402 => (Quality::Uncertain, Some("Interpolated")),
+            (Dialect::OpcUa, _) if bits >> 31 == 0 && bits & 0xC03 == 0x402 => {
+                (Quality::Uncertain, Some("Interpolated"))
+            }
             (Dialect::OpcUa, _) => (
                 [Quality::Good, Quality::Uncertain, Quality::Bad, Quality::Bad][bits as usize >> 30],
                 STATUS_NAMES.iter().find(|entry| entry.0 == bits >> 16).map(|entry| entry.2),

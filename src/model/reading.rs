@@ -21,10 +21,20 @@ pub struct Reading {
 /// What a [`Reading`] says. `value` is `None` for a bare event such as an order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
-    Live { value: Option<Value>, observed_at: Millis },
-    Stale { value: Option<Value>, observed_at: Millis, reason: GapReason },
+    Live {
+        value: Option<Value>,
+        observed_at: Millis,
+    },
+    Stale {
+        value: Option<Value>,
+        observed_at: Millis,
+        reason: GapReason,
+    },
     /// Observed, but with no interval to judge its age by.
-    Unjudged { value: Option<Value>, observed_at: Millis },
+    Unjudged {
+        value: Option<Value>,
+        observed_at: Millis,
+    },
     /// No usable observation yet.
     Unseen,
 }

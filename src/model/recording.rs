@@ -1,9 +1,11 @@
 //! Messages held until all are known, then played back in order of arrival.
 
+use super::config::Duration;
 use super::rhythm::{self, FEWEST_STEPS, LASTING_STEPS};
 use super::time::{DAWN, DAY, DUSK, HOUR, MINUTE};
-use super::{ArrivalTime, Config, EventTime, Message, Millis, Name, Observation, Quality, Result, Signal, Sink, Span, Value};
-use super::config::Duration;
+use super::{
+    ArrivalTime, Config, EventTime, Message, Millis, Name, Observation, Quality, Result, Signal, Sink, Span, Value,
+};
 use crate::refuse;
 use foldhash::HashMap;
 use std::cmp::Reverse;
@@ -72,7 +74,9 @@ impl Recording {
     /// Refuses a recording in which nothing could be read, with the first cause.
     pub fn check_readable(&self) -> Result<()> {
         match self.preamble.iter().find(|signal| matches!(signal, Signal::Rejected { .. })) {
-            Some(Signal::Rejected { cause, excerpt, .. }) if self.observations == 0 => refuse!("nothing could be read: {cause}: {excerpt}"),
+            Some(Signal::Rejected { cause, excerpt, .. }) if self.observations == 0 => {
+                refuse!("nothing could be read: {cause}: {excerpt}")
+            }
             _ => Ok(()),
         }
     }
@@ -138,7 +142,12 @@ impl Recording {
         }
         let (source, channel) = (name.source.map(String::from), name.channel.map(String::from));
         let track = *self.track_by_name.entry((source, channel)).or_insert_with_key(|(source, channel)| {
-            self.tracks.push(Track { source: source.clone(), channel: channel.clone(), earliest: vec![], successor: 0 });
+            self.tracks.push(Track {
+                source: source.clone(),
+                channel: channel.clone(),
+                earliest: vec![],
+                successor: 0,
+            });
             self.tracks.len() - 1
         });
         self.tracks[self.last_track].successor = track;
@@ -165,7 +174,9 @@ impl Sink for Recording {
         }
         let mut row = Row { received, time, value: 0.0, track: track as u32, message: PLAIN };
         match observation.value {
-            Some(Value::Number(value)) if observation.is_plain() && observation.time.is_some() && !observation.snapshot => {
+            Some(Value::Number(value))
+                if observation.is_plain() && observation.time.is_some() && !observation.snapshot =>
+            {
                 row.value = value;
             }
             _ => {
@@ -196,7 +207,8 @@ impl Sink for Recording {
                 self.rejected += 1;
                 self.preamble.extend((self.rejected <= REJECTIONS_KEPT).then_some(signal));
             }
-            (signal @ Signal::Notice { .. }, None) if self.preamble.iter().rev().take(100).any(|other| *other == signal) => {}
+            (signal @ Signal::Notice { .. }, None)
+                if self.preamble.iter().rev().take(100).any(|other| *other == signal) => {}
             (signal, None) => self.preamble.push(signal),
         }
     }

@@ -71,7 +71,10 @@ impl SpanSet {
         let hit = hole.among(&self.0);
         if let (Some(left), Some(right)) = (hit.first(), hit.last()) {
             let kept = [Span::new(left.from, hole.from), Span::new(hole.to, right.to)];
-            self.0.splice(first..first + hit.len(), kept.into_iter().filter(|span| span.from <= span.to && span.length() > 0));
+            self.0.splice(
+                first..first + hit.len(),
+                kept.into_iter().filter(|span| span.from <= span.to && span.length() > 0),
+            );
         }
     }
 

@@ -75,7 +75,9 @@ pub fn parse_duration(text: &str) -> Result<Millis> {
             _ => None,
         };
         let (Ok(number), Some(scale)) = (number.parse::<f64>(), scale) else {
-            refuse!("{text:?} is not a duration; write a number and a unit, such as \"500ms\", \"10s\", \"1m\" or \"2h\"");
+            refuse!(
+                "{text:?} is not a duration; write a number and a unit, such as \"500ms\", \"10s\", \"1m\" or \"2h\""
+            );
         };
         total += number * scale as f64;
         rest = tail;

@@ -21,6 +21,8 @@ pub struct Lens<'a> {
     pub engine: &'a Engine,
     pub now: Millis,
     pub zone: &'a dyn Zone,
+    /// Whether `now` is the present. If not, nothing is said to have happened "just now".
+    pub is_present: bool,
 }
 
 impl<'a> Lens<'a> {

@@ -40,25 +40,40 @@ impl Table {
 }
 
 fn duration_or_dash(duration: Option<Millis>) -> String {
-    duration.map_or("–".into(), |duration| format!("{}{}", if duration < 0 { "-" } else { "" }, say_duration(duration.abs())))
+    duration.map_or("–".into(), |duration| {
+        format!("{}{}", if duration < 0 { "-" } else { "" }, say_duration(duration.abs()))
+    })
 }
 
 impl Lens<'_> {
     /// The gaps of these channels in `span`, the longest or the latest first.
-    pub fn gap_table(&self, channels: &[usize], span: Span, longest_first: bool, rows: std::ops::Range<usize>) -> Table {
+    pub fn gap_table(
+        &self,
+        channels: &[usize],
+        span: Span,
+        longest_first: bool,
+        rows: std::ops::Range<usize>,
+    ) -> Table {
         let site = self.site();
         let mut gaps = vec![];
         for &index in channels {
             let channel = &site.channels[index];
             gaps.extend(site.closed_gaps(channel, span).into_iter().map(|gap| (gap.from, Some(gap.to), index)));
-            gaps.extend(site.open_gap(channel, self.now).filter(|gap| gap.from < span.to && span.from < self.now).map(|gap| (gap.from, None, index)));
+            gaps.extend(
+                site.open_gap(channel, self.now)
+                    .filter(|gap| gap.from < span.to && span.from < self.now)
+                    .map(|gap| (gap.from, None, index)),
+            );
         }
-        gaps.sort_unstable_by_key(|(from, to, index)| (Reverse(if longest_first { to.unwrap_or(self.now) - from } else { to.unwrap_or(DUSK) }), *index));
+        gaps.sort_unstable_by_key(|(from, to, index)| {
+            (Reverse(if longest_first { to.unwrap_or(self.now) - from } else { to.unwrap_or(DUSK) }), *index)
+        });
         let shown = gaps.iter().take(rows.end).skip(rows.start).map(|&(from, to, index)| {
             let gap = site.explain(&site.channels[index], from, to, self.now);
             let (length, reason) = self.gap_words(&gap);
             let length = if to.is_some() { length } else { length + " so far" };
-            Row::new([self.title(&site.channels[index]), self.when(from), length, reason]).leading_to(gap.span(self.now), Some(index))
+            Row::new([self.title(&site.channels[index]), self.when(from), length, reason])
+                .leading_to(gap.span(self.now), Some(index))
         });
         Table::new(&["Channel", "From", "Lasted", "Reason"], shown, gaps.len())
     }
@@ -69,7 +84,12 @@ impl Lens<'_> {
         reports.sort_by_key(|report| Reverse((report.missing + report.pushed_out, report.last, report.delay_p95_ms)));
         let rows = reports.iter().take(most).map(|report| {
             let counts = [report.missing, report.last, report.pushed_out].map(grouped);
-            Row::new([report.id.clone()].into_iter().chain(counts).chain([report.delay_p50_ms, report.delay_p95_ms].map(duration_or_dash)))
+            Row::new(
+                [report.id.clone()]
+                    .into_iter()
+                    .chain(counts)
+                    .chain([report.delay_p50_ms, report.delay_p95_ms].map(duration_or_dash)),
+            )
         });
         Table::new(&["Source", "Overdue", "Came last", "Pushed out", "Median delay", "95% delay"], rows, reports.len())
     }
@@ -78,7 +98,10 @@ impl Lens<'_> {
     pub fn windows_table(&self, span: Span, troubled_only: bool, rows: std::ops::Range<usize>) -> Table {
         let (site, debounce) = (self.site(), self.engine.config().debounce());
         let is_troubled = |window: &&crate::gate::Window| {
-            window.progress.lapsed || window.progress.closed && !window.is_complete() || window.progress.revision > 0 || window.blame(site).is_some_and(|(_, delay)| delay > debounce)
+            window.progress.lapsed
+                || window.progress.closed && !window.is_complete()
+                || window.progress.revision > 0
+                || window.blame(site).is_some_and(|(_, delay)| delay > debounce)
         };
         let windows = || self.engine.gate().windows(span).rev().filter(|window| !troubled_only || is_troubled(window));
         let shown = windows().take(rows.end).skip(rows.start).map(|window| {
@@ -88,9 +111,12 @@ impl Lens<'_> {
                 Some(_) => "–".into(),
                 None => window.missing(site).into_iter().take(4).collect::<Vec<_>>().join(", "),
             };
-            let run = Some(window.len(self.engine.config())).filter(|len| *len > 1).map_or(String::new(), |len| format!(" ({})", count_of(len, "window")));
+            let run = Some(window.len(self.engine.config()))
+                .filter(|len| *len > 1)
+                .map_or(String::new(), |len| format!(" ({})", count_of(len, "window")));
             let state = format!("{}{}", window.state(site), if window.progress.late { ", late" } else { "" });
-            Row::new([self.when(window.span.from) + &run, state, format!("{satisfied}/{required}"), holder]).leading_to(window.span, None)
+            Row::new([self.when(window.span.from) + &run, state, format!("{satisfied}/{required}"), holder])
+                .leading_to(window.span, None)
         });
         Table::new(&["Window", "Verdict", "Sources", "Held by"], shown, windows().count())
     }
@@ -101,10 +127,21 @@ impl Lens<'_> {
         let (Some(mean), Some(min), Some(max)) = (summary.mean, summary.min, summary.max) else {
             return format!("{} in the period", count_of(summary.count, "observation"));
         };
-        let basis = summary.coverage.map_or(count_of(summary.count, "observation"), |coverage| format!("{} of the period", percent(coverage)));
+        let basis = summary
+            .coverage
+            .map_or(count_of(summary.count, "observation"), |coverage| format!("{} of the period", percent(coverage)));
         // A mean has no more meaningful digits than its values.
-        let mean = format!("{mean:.2e}").parse().ok().filter(|rounded: &f64| (rounded - mean).abs() <= (max - min) / 100.0).unwrap_or(mean);
-        format!("mean {} over {basis} · min {} · max {}", with_unit(Some(crate::Value::Number(mean)), channel), number(min), number(max))
+        let mean = format!("{mean:.2e}")
+            .parse()
+            .ok()
+            .filter(|rounded: &f64| (rounded - mean).abs() <= (max - min) / 100.0)
+            .unwrap_or(mean);
+        format!(
+            "mean {} over {basis} · min {} · max {}",
+            with_unit(Some(crate::Value::Number(mean)), channel),
+            number(min),
+            number(max)
+        )
     }
 
     /// A channel's rhythm, lateness and counts, with examples.
@@ -112,20 +149,34 @@ impl Lens<'_> {
         const HEAD: &[&str] = &["Fact", "Value"];
         let (site, Some(channel)) = (self.site(), channel) else { return Table::new(HEAD, [], 0) };
         let changes = channel.pace.epochs().windows(2).rev().take(3);
-        let changes = changes.map(|pair| format!("; was {} until {}", duration_or_dash(pair[0].interval_ms), self.when(pair[1].from)));
+        let changes = changes
+            .map(|pair| format!("; was {} until {}", duration_or_dash(pair[0].interval_ms), self.when(pair[1].from)));
         let rhythm = match channel.cadence() {
             Cadence::Periodic(None) => "no interval yet".into(),
             Cadence::Periodic(interval) => {
-                format!("every {}{}{}", duration_or_dash(interval), if channel.is_inferred() { ", inferred" } else { "" }, changes.collect::<String>())
+                format!(
+                    "every {}{}{}",
+                    duration_or_dash(interval),
+                    if channel.is_inferred() { ", inferred" } else { "" },
+                    changes.collect::<String>()
+                )
             }
             Cadence::OnChange => "on change".into(),
             Cadence::Events => "events, no rhythm".into(),
         };
         let spread = [("least", 0), ("median", 50), ("90%", 90), ("99%", 99), ("most", 100)];
-        let spread = spread.map(|(name, percent)| format!("{name} {}", duration_or_dash(channel.lateness_percentile(percent))));
+        let spread =
+            spread.map(|(name, percent)| format!("{name} {}", duration_or_dash(channel.lateness_percentile(percent))));
         let counted = |count: u64, oddity: Oddity| {
             let examples = channel.examples[oddity as usize].iter().take(if count > 0 { 2 } else { 0 });
-            let examples = examples.map(|point| format!("; {} for {} came {}", with_unit(point.value(), channel), self.when(point.time), self.when(point.received)));
+            let examples = examples.map(|point| {
+                format!(
+                    "; {} for {} came {}",
+                    with_unit(point.value(), channel),
+                    self.when(point.time),
+                    self.when(point.received)
+                )
+            });
             grouped(count) + &examples.collect::<String>()
         };
         let facts = [
@@ -134,7 +185,11 @@ impl Lens<'_> {
             ("Stale after", duration_or_dash(channel.limit())),
             ("Lateness", spread.join(" · ")),
             ("Allowance", say_duration(channel.allowance())),
-            ("Source clock", site.clock_offset(&site.sources[channel.source]).map_or("not ahead".into(), |ahead| say_duration(ahead) + " ahead")),
+            (
+                "Source clock",
+                site.clock_offset(&site.sources[channel.source])
+                    .map_or("not ahead".into(), |ahead| say_duration(ahead) + " ahead"),
+            ),
             ("Stored", grouped(channel.counts.stored)),
             ("Late", counted(channel.counts.late, Oddity::Late)),
             ("Duplicate", counted(channel.counts.duplicates, Oddity::Duplicate)),
@@ -146,7 +201,9 @@ impl Lens<'_> {
     }
 
     pub fn rejections(&self) -> Table {
-        let rows = self.engine.rejections().map(|one| Row::new([one.at.map_or("–".into(), |at| self.when(at)), one.cause.clone(), one.excerpt.clone()]));
+        let rows = self.engine.rejections().map(|one| {
+            Row::new([one.at.map_or("–".into(), |at| self.when(at)), one.cause.clone(), one.excerpt.clone()])
+        });
         Table::new(&["When", "Cause", "Message"], rows, self.engine.rejected() as usize)
     }
 
@@ -156,8 +213,14 @@ impl Lens<'_> {
         let (mut entries, mut total) = (Vec::<(Millis, Option<Option<Millis>>, usize)>::new(), 0);
         for &index in channels {
             let channel = &site.channels[index];
-            let latest = std::iter::successors(channel.usable.before(span.to), |point| channel.usable.before(point.time));
-            entries.extend(latest.take_while(|point| point.time >= span.from).take(rows.end).map(|point| (point.time, None, index)));
+            let latest =
+                std::iter::successors(channel.usable.before(span.to), |point| channel.usable.before(point.time));
+            entries.extend(
+                latest
+                    .take_while(|point| point.time >= span.from)
+                    .take(rows.end)
+                    .map(|point| (point.time, None, index)),
+            );
             let gaps = site.closed_gaps(channel, span);
             let open = site.open_gap(channel, self.now).filter(|gap| gap.from < span.to && span.from < self.now);
             total += channel.usable.count(span) as usize + gaps.len() + open.iter().len();

@@ -3,9 +3,9 @@
 use super::{Lens, Row, Table};
 use crate::gate::{Duty, Window, WindowState};
 use crate::model::config::Release;
+use crate::model::count_of;
 use crate::model::ledger::Standing;
 use crate::model::time::{DAWN, DAY, say_duration, spell_duration};
-use crate::model::count_of;
 use crate::series::Source;
 
 const MOST_NAMED: usize = 3;
@@ -20,19 +20,37 @@ impl Lens<'_> {
         let first = match short.next() {
             Some((Duty::Count { owed, expected }, channel)) => {
                 let count = channel.count(span);
-                let is_jitter = count == 0 && expected == 1 && !site.breaks(channel, span).iter().any(|gap| gap.overlaps(span));
-                let is_steady = is_jitter && channel.usable.before(span.from).is_some() && channel.usable.from(span.to).is_some();
-                let advice = if is_steady { "; its interval is about one window, so jitter alone can skip one: use a longer window" } else { "" };
+                let is_jitter =
+                    count == 0 && expected == 1 && !site.breaks(channel, span).iter().any(|gap| gap.overlaps(span));
+                let is_steady =
+                    is_jitter && channel.usable.before(span.from).is_some() && channel.usable.from(span.to).is_some();
+                let advice = if is_steady {
+                    "; its interval is about one window, so jitter alone can skip one: use a longer window"
+                } else {
+                    ""
+                };
                 format!("{} gave {count} of {expected} and needs {owed}{advice}", channel.label())
             }
             Some((_, channel)) => format!("{} is stale at the window's end", channel.label()),
-            None if duties().any(|(duty, _)| duty.holds_close()) || source.channels.is_empty() => "it sent nothing".into(),
+            None if !duties().any(|(duty, _)| matches!(duty, Duty::OnChange | Duty::Slow { .. }))
+                || duties().any(|(duty, _)| duty == Duty::Free) =>
+            {
+                if duties().any(|(_, channel)| channel.count(span) > 0) {
+                    "it sent too little"
+                } else {
+                    "it sent nothing"
+                }
+                .into()
+            }
             None if window.progress.ended => "it gave no sign of life near the window's end".into(),
             None => "it is judged when the window ends".into(),
         };
         match short.count() {
             0 => first,
-            more => format!("{first}, and {} short", count_of(more as u64, "more channel") + if more == 1 { " is" } else { " are" }),
+            more => format!(
+                "{first}, and {} short",
+                count_of(more as u64, "more channel") + if more == 1 { " is" } else { " are" }
+            ),
         }
     }
 
@@ -41,25 +59,47 @@ impl Lens<'_> {
         let ((satisfied, required), end) = (window.score(), self.local(window.span.to));
         let end = if window.span.length() < DAY { end.seconds() } else { end.date() };
         let late = if window.progress.late { " but late" } else { "" };
-        format!("{} to {end}: {}{late}, {satisfied}/{required} sources.", self.when(window.span.from), window.state(self.site()))
+        format!(
+            "{} to {end}: {}{late}, {satisfied}/{required} sources.",
+            self.when(window.span.from),
+            window.state(self.site())
+        )
     }
 
     /// The moments that the release rule goes by.
     pub fn timing(&self, window: &Window) -> String {
         let config = self.engine.config();
-        let close = if window.progress.ended { format!("Close {}, deadline {}. ", self.when(window.close()), self.when(window.close() + config.deadline())) } else { String::new() };
+        let close = if window.progress.ended {
+            format!("Close {}, deadline {}. ", self.when(window.close()), self.when(window.close() + config.deadline()))
+        } else {
+            String::new()
+        };
         let after = if config.release == Release::Settled { "the last evidence" } else { "completion" };
-        format!("{close}Debounce {} after {after}. {}.", say_duration(config.debounce()), count_of(window.progress.revision.into(), "correction"))
+        format!(
+            "{close}Debounce {} after {after}. {}.",
+            say_duration(config.debounce()),
+            count_of(window.progress.revision.into(), "correction")
+        )
     }
 
     /// One or two plain sentences.
     pub fn why(&self, window: &Window) -> String {
         let (site, config, progress) = (self.site(), self.engine.config(), window.progress);
-        let mut missing = site.sources.iter().enumerate().filter(|(index, _)| window.mark(*index).standing == Standing::Missing);
-        let named: Vec<_> = missing.by_ref().take(MOST_NAMED).map(|(_, source)| format!("{} ({})", source.name, self.shortfall(source, window))).collect();
-        let missing = named.join("; ") + &Some(missing.count()).filter(|more| *more > 0).map_or(String::new(), |more| format!(" and {more} more"));
+        let mut missing =
+            site.sources.iter().enumerate().filter(|(index, _)| window.mark(*index).standing == Standing::Missing);
+        let named: Vec<_> = missing
+            .by_ref()
+            .take(MOST_NAMED)
+            .map(|(_, source)| format!("{} ({})", source.name, self.shortfall(source, window)))
+            .collect();
+        let missing = named.join("; ")
+            + &Some(missing.count()).filter(|more| *more > 0).map_or(String::new(), |more| format!(" and {more} more"));
         let last = window.blame(site).map_or(String::new(), |(source, delay)| {
-            let baseline = if config.release == Release::Settled { "the window's end and every other source" } else { "the source before it" };
+            let baseline = if config.release == Release::Settled {
+                "both its end and the other sources"
+            } else {
+                "the source before it"
+            };
             match delay {
                 0 => " No source held it up.".into(),
                 _ => format!(" {} came last, {} after {baseline}.", site.sources[source].name, say_duration(delay)),
@@ -68,12 +108,13 @@ impl Lens<'_> {
         match (window.state(site), progress.ready_at) {
             (_, Some(ready_at)) => {
                 let timing = match ready_at - window.span.to {
-                    ..0 => "before the window ended".into(),
-                    after => format!("{} after the window ended", say_duration(after)),
+                    ..0 => "before its end".into(),
+                    0 => "as it ended".into(),
+                    after => format!("{} after its end", say_duration(after)),
                 };
                 let late = if progress.late { ", past its deadline" } else { "" };
                 let corrected = (progress.revision > 0).then(|| format!(" Late data corrected it {}.", count_of(progress.revision.into(), "time")));
-                format!("Ready at {}, {timing}{late}.{last}{}", self.when(ready_at), corrected.unwrap_or_default())
+                format!("Released at {}, {timing}{late}.{last}{}", self.when(ready_at), corrected.unwrap_or_default())
             }
             (WindowState::Settling, _) => {
                 let release = self.when(window.release_at(config).unwrap_or(self.now).max(self.now));
@@ -97,7 +138,8 @@ impl Lens<'_> {
         let moment = |time, otherwise: &str| if time > DAWN { self.when(time) } else { otherwise.into() };
         let rows = required.iter().take(MOST_ROWS).map(|(source, mark)| {
             let count = self.engine.source_count(source, window);
-            let satisfied = moment(mark.satisfied_at, if mark.standing == Standing::Satisfied { "at the end" } else { "missing" });
+            let satisfied =
+                moment(mark.satisfied_at, if mark.standing == Standing::Satisfied { "at the end" } else { "missing" });
             Row::new([source.name.clone(), count.to_string(), satisfied, moment(mark.evidence_at, "none")])
         });
         Table::new(HEAD, rows, required.len())

@@ -102,10 +102,17 @@ impl Lens<'_> {
     /// The Reading at `time`, never the nearest point.
     pub fn at(&self, channel: &Channel, time: Millis) -> Shown {
         if self.site().unloaded.contains(time) {
-            return Shown { tone: Tone::Unknown, value: "–".into(), state: "not loaded", detail: "this history is not in memory".into() };
+            return Shown {
+                tone: Tone::Unknown,
+                value: "–".into(),
+                state: "not loaded",
+                detail: "this history is not in memory".into(),
+            };
         }
         if time > self.now && channel.usable.last_time().is_none_or(|last| time > last) {
-            return Shown { tone: Tone::Unknown, value: "–".into(), state: "unknown", detail: "in the future".into() };
+            return Shown {
+                tone: Tone::Unknown, value: "–".into(), state: "unknown", detail: "in the future".into()
+            };
         }
         self.show(channel, &self.site().reading_at(channel, time, self.now), Some(time))
     }
@@ -114,30 +121,56 @@ impl Lens<'_> {
         let seen = |observed_at: Millis| match past {
             Some(_) => format!("observed {}", self.when(observed_at)),
             None if channel.cadence() == Cadence::OnChange => format!("since {}", self.when(observed_at)),
+            None if !self.is_present => format!("at {}", self.when(observed_at)),
             None if self.now - observed_at < 2 * SECOND => "just now".into(),
             None => format!("{} ago", age(self.now - observed_at)),
         };
         let (tone, value, state, detail) = match reading.state() {
-            State::Unseen if reading.quality() == Quality::Bad => (Tone::Bad, None, "unknown", reason_words(GapReason::BadQuality, reading.status())),
-            State::Unseen if channel.counts.future > 0 => (Tone::Stale, None, "unknown", reason_words(GapReason::ClockAhead, None)),
-            State::Unseen => (Tone::Unknown, None, "unknown", if past.is_some() { "not seen yet" } else { "never seen" }.into()),
-            State::Unjudged { value, observed_at } if channel.cadence() == Cadence::Events => (Tone::Delayed, Some(value), "last event", seen(observed_at)),
-            State::Unjudged { value, observed_at } => (Tone::Unknown, Some(value), "unknown", format!("{}, no interval yet", seen(observed_at))),
-            State::Stale { value, observed_at, .. } if channel.until() <= past.unwrap_or(self.now) => (Tone::Delayed, Some(value), "retired", seen(observed_at)),
-            State::Stale { value, observed_at, reason: GapReason::Awaiting } => (Tone::Delayed, Some(value), "delayed", seen(observed_at)),
-            State::Stale { value, observed_at, reason } => {
-                (Tone::of(reason), Some(value), "stale", format!("{}, {}", reason_words(reason, reading.status()), seen(observed_at)))
+            State::Unseen if reading.quality() == Quality::Bad => {
+                (Tone::Bad, None, "unknown", reason_words(GapReason::BadQuality, reading.status()))
             }
+            State::Unseen if channel.counts.future > 0 => {
+                (Tone::Stale, None, "unknown", reason_words(GapReason::ClockAhead, None))
+            }
+            State::Unseen => {
+                (Tone::Unknown, None, "unknown", if past.is_some() { "not seen yet" } else { "never seen" }.into())
+            }
+            State::Unjudged { value, observed_at } if channel.cadence() == Cadence::Events => {
+                (Tone::Delayed, Some(value), "last event", seen(observed_at))
+            }
+            State::Unjudged { value, observed_at } => {
+                (Tone::Unknown, Some(value), "unknown", format!("{}, no interval yet", seen(observed_at)))
+            }
+            State::Stale { value, observed_at, .. } if channel.until() <= past.unwrap_or(self.now) => {
+                (Tone::Delayed, Some(value), "retired", seen(observed_at))
+            }
+            State::Stale { value, observed_at, reason: GapReason::Awaiting } => {
+                (Tone::Delayed, Some(value), "delayed", seen(observed_at))
+            }
+            State::Stale { value, observed_at, reason } => (
+                Tone::of(reason),
+                Some(value),
+                "stale",
+                format!("{}, {}", reason_words(reason, reading.status()), seen(observed_at)),
+            ),
             State::Live { value, observed_at } => {
                 let (limits, level) = (channel.settings.limits, value.map_or(f64::NAN, Value::level));
                 let stamped = if channel.stamped_on_arrival { ", timed on arrival" } else { "" };
-                let (tone, state, note) = match (limits.high.filter(|high| level > *high), limits.low.filter(|low| level < *low)) {
-                    _ if reading.quality() == Quality::Uncertain => (Tone::Uncertain, "uncertain", reading.status().map(String::from)),
-                    (Some(high), _) => (Tone::Alarm, "high", Some(format!("above {}", number(high)))),
-                    (_, Some(low)) => (Tone::Alarm, "low", Some(format!("below {}", number(low)))),
-                    _ => (Tone::Live, "live", None),
-                };
-                (tone, Some(value), state, format!("{}{}{stamped}", note.map_or(String::new(), |note| note + ", "), seen(observed_at)))
+                let (tone, state, note) =
+                    match (limits.high.filter(|high| level > *high), limits.low.filter(|low| level < *low)) {
+                        _ if reading.quality() == Quality::Uncertain => {
+                            (Tone::Uncertain, "uncertain", reading.status().map(String::from))
+                        }
+                        (Some(high), _) => (Tone::Alarm, "high", Some(format!("above {}", number(high)))),
+                        (_, Some(low)) => (Tone::Alarm, "low", Some(format!("below {}", number(low)))),
+                        _ => (Tone::Live, "live", None),
+                    };
+                (
+                    tone,
+                    Some(value),
+                    state,
+                    format!("{}{}{stamped}", note.map_or(String::new(), |note| note + ", "), seen(observed_at)),
+                )
             }
         };
         Shown { tone, value: value.map_or("–".into(), |value| with_unit(value, channel)), state, detail }
@@ -155,7 +188,10 @@ impl Lens<'_> {
     /// `90 min, sensor silent`
     pub fn gap_words(&self, gap: &Gap) -> (String, String) {
         let length = gap.span(self.now).length();
-        (if gap.to.is_some() { say_duration(length) } else { age(length) }, reason_words(gap.reason, gap.status.as_deref()))
+        (
+            if gap.to.is_some() { say_duration(length) } else { age(length) },
+            reason_words(gap.reason, gap.status.as_deref()),
+        )
     }
 
     /// The value that a gap follows: `last 4.2 mm/s at 02:10:00`.

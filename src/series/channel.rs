@@ -155,7 +155,18 @@ impl Channel {
 
     /// Whether a window this wide may rightly hold none of its observations, while its last value still matters.
     pub fn is_slower_than(&self, window: Millis) -> bool {
-        matches!(self.cadence(), Cadence::OnChange) || matches!(self.cadence(), Cadence::Periodic(Some(interval)) if interval > window)
+        matches!(self.cadence(), Cadence::OnChange)
+            || matches!(self.cadence(), Cadence::Periodic(Some(interval)) if interval > window)
+    }
+
+    /// The time from which its observations may be joined by a line. Events never are.
+    pub fn joined_from(&self) -> Millis {
+        match (self.cadence(), self.cadence_at(DAWN)) {
+            (Cadence::OnChange, _) => DAWN,
+            (Cadence::Periodic(_), Cadence::Events) => self.pace.epochs().get(1).map_or(DUSK, |epoch| epoch.from),
+            (Cadence::Periodic(_), _) if self.limit().is_some() => DAWN,
+            _ => DUSK,
+        }
     }
 
     pub fn limit(&self) -> Option<Millis> {
@@ -232,8 +243,13 @@ impl Channel {
         let status = observation.grade.status.as_deref().map_or(0, |status| self.intern(status));
         let tag = Tag::new(observation.quality(), matches!(observation.value, Some(Value::Boolean(_))), status);
         // Adding zero turns -0 into 0, so that equal values have equal bits.
-        let level = observation.value.map(Value::level).filter(|level| level.is_finite()).map_or(f64::NAN, |level| level + 0.0);
-        Version { point: Point { time, received, level, tag }, revision: observation.revision, id: observation.id.map(Into::into) }
+        let level =
+            observation.value.map(Value::level).filter(|level| level.is_finite()).map_or(f64::NAN, |level| level + 0.0);
+        Version {
+            point: Point { time, received, level, tag },
+            revision: observation.revision,
+            id: observation.id.map(Into::into),
+        }
     }
 
     fn intern(&mut self, status: &str) -> usize {
@@ -264,7 +280,9 @@ impl Channel {
         let (mut usable, mut bad) = (self.usable.points(span).peekable(), self.bad.points(span).peekable());
         let mut detailed = self.versions.within(span).peekable();
         let is_events = self.cadence() == Cadence::Events;
-        while let Some(point) = bad.next_if(|bad| usable.peek().is_none_or(|next| bad.time < next.time)).or_else(|| usable.next()) {
+        while let Some(point) =
+            bad.next_if(|bad| usable.peek().is_none_or(|next| bad.time < next.time)).or_else(|| usable.next())
+        {
             let Some((_, all)) = detailed.next_if(|(time, _)| *time == point.time) else {
                 visit(self.unpack(&Version::plain(point)), true);
                 continue;

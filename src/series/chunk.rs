@@ -4,6 +4,7 @@ use super::stamps::{self, Stamps};
 use crate::model::{Millis, Quality, Value};
 use std::cell::OnceCell;
 use std::ops::Range;
+use wide::f64x2;
 
 pub const CAPACITY: usize = 1024;
 const BLOCK: usize = 16;
@@ -14,7 +15,7 @@ const BLOCKS_PER_GROUP: usize = 8;
 pub struct Tag(u16);
 
 impl Tag {
-    pub const MOST_STATUSES: usize = 0xFFF;
+    const MOST_STATUSES: usize = 0xFFF;
 
     /// `status` counts from 1 in the channel's list of status names.
     pub fn new(quality: Quality, is_boolean: bool, status: usize) -> Self {
@@ -215,17 +216,30 @@ impl Chunk {
 
     /// With its summary, built or not.
     pub fn bytes(&self) -> usize {
-        let columns = self.times.bytes() + self.arrivals.bytes() + self.levels.capacity() * 8 + self.tags.capacity() * 2;
+        let columns =
+            self.times.bytes() + self.arrivals.bytes() + self.levels.capacity() * 8 + self.tags.capacity() * 2;
         size_of::<Self>() + columns + self.len().div_ceil(BLOCK) * size_of::<Extent>()
     }
 }
 
 #[inline]
 fn scan(levels: &[f64]) -> Extent {
-    levels.iter().fold(Extent::EMPTY, |extent, level| extent.with(*level))
+    gather(levels.iter().map(|level| f64x2::splat(*level)))
 }
 
 #[inline]
 fn merge(extents: &[Extent]) -> Extent {
-    extents.iter().fold(Extent::EMPTY, |all, one| all.union(*one))
+    gather(extents.iter().map(|extent| f64x2::from([extent.low, extent.high])))
+}
+
+/// The lowest of each pair's first and the highest of its second. As vectors it has no branch for noise to mislead.
+#[inline(always)]
+fn gather(pairs: impl Iterator<Item = f64x2>) -> Extent {
+    let (signs, mut least) = (f64x2::from([1.0, -1.0]), f64x2::splat(f64::INFINITY));
+    for pair in pairs {
+        let pair = pair * signs;
+        least = pair.simd_lt(least).select(pair, least);
+    }
+    let [low, high] = (least * signs).to_array();
+    Extent { low, high }
 }

@@ -103,9 +103,16 @@ impl Columns {
 
     /// Visits points from `place` on while they are before `limit`, and the fourth after each is over `spread` later.
     #[inline]
-    pub fn while_sparse(&self, place: Place, limit: Millis, spread: Millis, mut visit: impl FnMut(Millis, f64)) -> Place {
+    pub fn while_sparse(
+        &self,
+        place: Place,
+        limit: Millis,
+        spread: Millis,
+        mut visit: impl FnMut(Millis, f64),
+    ) -> Place {
         let (chunk, mut index) = (&self.slots[place.slot].chunk, place.index);
-        while index + 4 < chunk.len() && chunk.time(index) < limit && chunk.time(index + 4) - chunk.time(index) > spread {
+        while index + 4 < chunk.len() && chunk.time(index) < limit && chunk.time(index + 4) - chunk.time(index) > spread
+        {
             visit(chunk.time(index), chunk.levels()[index]);
             index += 1;
         }
@@ -148,7 +155,14 @@ impl Columns {
         let slots = start.slot..if start < end { end.slot + usize::from(end.index > 0) } else { 0 };
         slots.map(move |slot| {
             let chunk = &*self.slots[slot].chunk;
-            (chunk, if slot == start.slot { start.index } else { 0 }..if slot == end.slot { end.index } else { chunk.len() })
+            (
+                chunk,
+                if slot == start.slot { start.index } else { 0 }..if slot == end.slot {
+                    end.index
+                } else {
+                    chunk.len()
+                },
+            )
         })
     }
 
@@ -313,13 +327,20 @@ mod tests {
                 } else {
                     let next = map.range(from..).next().map_or(span.to, |(time, _)| span.to.min(*time));
                     let run: Vec<_> = (from / scale..next / scale).map(|step| point(step * scale)).collect();
-                    if run.is_empty() { columns.put(point(from)) } else { columns.insert(&run) }
+                    if run.is_empty() {
+                        columns.put(point(from))
+                    } else {
+                        columns.insert(&run)
+                    }
                     map.extend(run.iter().map(|point| (point.time, point.level)));
                 }
                 let from = random.i64(0..20_000) * scale;
                 let span = Span::new(from, from + random.i64(0..5000) * scale);
                 let expected: Vec<_> = map.range(span.from..span.to).map(|(time, level)| (*time, *level)).collect();
-                assert_eq!(columns.points(span).map(|point| (-point.received, point.level)).collect::<Vec<_>>(), expected);
+                assert_eq!(
+                    columns.points(span).map(|point| (-point.received, point.level)).collect::<Vec<_>>(),
+                    expected
+                );
                 assert_eq!(columns.extent_in(span), expected.iter().fold(Extent::EMPTY, |all, one| all.with(one.1)));
                 let mut steps = vec![];
                 columns.long_steps(span, 3 * scale, |step| steps.push(step));

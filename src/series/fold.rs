@@ -51,8 +51,12 @@ impl Channel {
         while let Some(first) = rest.first() {
             let time = first.point.time;
             let next = |columns: &super::Columns| columns.from(time).map_or(DUSK, |point| point.time);
-            let next = next(&self.usable).min(next(&self.bad));
-            self.has_values |= !first.point.level.is_nan() || !first.point.is_usable();
+            let next = if time > head.max(out.added.last().map_or(DAWN, |last| last.time)) {
+                DUSK
+            } else {
+                next(&self.usable).min(next(&self.bad))
+            };
+            self.has_values |= !first.point.level.is_nan();
             if next == time {
                 self.reconcile(first, origin, out);
                 rest = &rest[1..];
@@ -67,7 +71,9 @@ impl Channel {
             self.store(run, threshold, out);
         }
         batch.clear();
-        if let Some(earliest) = out.added.first().map(|point| point.time).into_iter().chain(out.revised.first().copied()).min() {
+        if let Some(earliest) =
+            out.added.first().map(|point| point.time).into_iter().chain(out.revised.first().copied()).min()
+        {
             self.edited(earliest);
         }
         if origin == Origin::Stored {
@@ -113,7 +119,8 @@ impl Channel {
         let was_gap = after.unwrap_or(first.received - self.allowance()) - before > limit;
         if was_gap || self.filled_late.contains(before - 1) && first.received - first.time > limit {
             let from = if first.time - before <= limit { before } else { first.time };
-            self.filled_late.add(Span::new(from, after.filter(|after| after - last <= limit).unwrap_or(last).max(from + 1)));
+            self.filled_late
+                .add(Span::new(from, after.filter(|after| after - last <= limit).unwrap_or(last).max(from + 1)));
         }
     }
 
@@ -155,7 +162,8 @@ impl Channel {
             }
         };
         if winner_changed {
-            let (home, other) = if point.is_usable() { (&mut self.usable, &mut self.bad) } else { (&mut self.bad, &mut self.usable) };
+            let (home, other) =
+                if point.is_usable() { (&mut self.usable, &mut self.bad) } else { (&mut self.bad, &mut self.usable) };
             other.remove(instant);
             home.put(point);
         }
@@ -178,7 +186,11 @@ impl Channel {
         self.allowance_total.0 += self.allowance() as f64 * added.len() as f64;
         self.allowance_total.1 += added.len() as u64;
         if let (Origin::Steady, Some(last)) = (origin, added.last()) {
-            self.lateness.keep_up(last.time, last.received, last.time - added.iter().nth_back(1).map_or(head, |before| before.time));
+            self.lateness.keep_up(
+                last.time,
+                last.received,
+                last.time - added.iter().nth_back(1).map_or(head, |before| before.time),
+            );
         } else if origin == Origin::Live {
             let first_fresh = added.get(added.partition_point(|point| point.time <= head));
             self.lateness.measure(&Arrival {

@@ -20,7 +20,10 @@ impl Site {
         let bad_at = bad.map(|bad| if is_current { bad.born() } else { bad.time });
         if channel.cadence() == Cadence::OnChange {
             let (from, stale_at) = self.sources[channel.source].lapse_from(point.time, channel.limit());
-            return Some(Expiry { from: from.min(bad.map_or(DUSK, |bad| bad.time)), stale_at: stale_at.min(bad_at.unwrap_or(DUSK)) });
+            return Some(Expiry {
+                from: from.min(bad.map_or(DUSK, |bad| bad.time)),
+                stale_at: stale_at.min(bad_at.unwrap_or(DUSK)),
+            });
         }
         let born = if is_current { point.born() } else { point.time };
         let aged_at = channel.limit_at(point.time).map(|limit| born + limit + 1);
@@ -72,7 +75,9 @@ impl Site {
             Cadence::OnChange => {
                 let mut breaks = vec![];
                 let mut held = channel.usable.before(span.from + 1).or_else(|| channel.usable.from(span.from));
-                while let Some(expiry) = held.and_then(|held| self.expiry(channel, held, false)).filter(|e| e.from < span.to) {
+                while let Some(expiry) =
+                    held.and_then(|held| self.expiry(channel, held, false)).filter(|e| e.from < span.to)
+                {
                     held = channel.usable.from(expiry.from + 1);
                     breaks.extend(held.map(|next| Span::new(expiry.from, next.time)));
                 }
@@ -93,7 +98,8 @@ impl Site {
 
     /// Every gap that overlaps `span`, with its reason.
     pub fn gaps(&self, channel: &Channel, span: Span, now: Millis) -> Vec<Gap> {
-        let closed = self.closed_gaps(channel, span).into_iter().map(|gap| self.explain(channel, gap.from, Some(gap.to), now));
+        let closed =
+            self.closed_gaps(channel, span).into_iter().map(|gap| self.explain(channel, gap.from, Some(gap.to), now));
         closed.chain(self.open_gap(channel, now).filter(|gap| gap.from < span.to)).collect()
     }
 
@@ -107,9 +113,12 @@ impl Site {
         let is_on_change = channel.cadence() == Cadence::OnChange;
         let is_awaited = || {
             let waits = !is_on_change || source.sessions.is_empty() && source.heard_at <= from;
-            to.is_none() && waits && self.current_expiry(channel).is_some_and(|e| now < e.stale_at + channel.allowance())
+            to.is_none()
+                && waits
+                && self.current_expiry(channel).is_some_and(|e| now < e.stale_at + channel.allowance())
         };
-        let is_source_quiet = |limit| source.is_quiet_during(span, limit) || to.is_none() && now - source.heard_at > limit;
+        let is_source_quiet =
+            |limit| source.is_quiet_during(span, limit) || to.is_none() && now - source.heard_at > limit;
         let reason = if self.was_deaf_for(span, to.is_none(), patience) {
             GapReason::Disconnected
         } else if bad.is_some() {
@@ -123,7 +132,8 @@ impl Site {
         } else {
             GapReason::Silent
         };
-        let status = bad.filter(|_| reason == GapReason::BadQuality).and_then(|bad| channel.status(&bad).map(String::from));
+        let status =
+            bad.filter(|_| reason == GapReason::BadQuality).and_then(|bad| channel.status(&bad).map(String::from));
         Gap { from, to, reason, status }
     }
 
@@ -131,6 +141,7 @@ impl Site {
     fn was_deaf_for(&self, span: Span, is_open: bool, patience: Millis) -> bool {
         let span = Span::new(span.from, span.to + Millis::from(is_open));
         let heard: Millis = self.deaf.holes(span).map(Span::length).sum();
-        self.deaf.overlaps(span) && (is_open && self.deaf.contains(span.to - 1) || heard <= (patience + MINUTE).max(span.length() - heard))
+        self.deaf.overlaps(span)
+            && (is_open && self.deaf.contains(span.to - 1) || heard <= (patience + MINUTE).max(span.length() - heard))
     }
 }

@@ -115,7 +115,8 @@ impl Site {
 
     fn add_source(&mut self, name: &str) -> usize {
         let own = self.config.sources.get(name);
-        let is_required = self.config.required.as_ref().map_or(own.is_some(), |list| list.iter().any(|listed| listed == name));
+        let is_required =
+            self.config.required.as_ref().map_or(own.is_some(), |list| list.iter().any(|listed| listed == name));
         let until = own.and_then(|own| own.until).map_or(DUSK, |until| until.0);
         self.sources.push(Source::new(name, if is_required { DAWN } else { DUSK }, until));
         self.channel_by_name.push(HashMap::default());
@@ -126,7 +127,12 @@ impl Site {
     fn add_channel(&mut self, source: usize, name: &str) -> usize {
         let (index, source_name) = (self.channels.len(), &self.sources[source].name);
         let heartbeat = self.config.sources.get(source_name).and_then(|own| own.heartbeat).map(|beat| beat.0);
-        self.channels.push(Channel::new((source, source_name), name, self.config.channel(source_name, name), heartbeat));
+        self.channels.push(Channel::new(
+            (source, source_name),
+            name,
+            self.config.channel(source_name, name),
+            heartbeat,
+        ));
         self.sources[source].channels.push(index);
         self.channel_by_name[source].insert(name.into(), index);
         self.pace_changed(index);

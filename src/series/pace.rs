@@ -57,7 +57,10 @@ impl Pace {
             }
         }
         // Steps seen out of order were too long. While the guess is young it starts again from what is stored.
-        if filled_in && self.steps_seen < LASTING_STEPS && (self.epochs.is_empty() || self.stragglers >= self.steps_seen) {
+        if filled_in
+            && self.steps_seen < LASTING_STEPS
+            && (self.epochs.is_empty() || self.stragglers >= self.steps_seen)
+        {
             let before = std::mem::take(self);
             self.examine(&stored.points(Span::ALL).collect::<Vec<_>>(), stored, periodic);
             return self.epochs != before.epochs;
@@ -78,21 +81,32 @@ impl Pace {
         let is_due = if is_young {
             self.steps_seen >= FEWEST_STEPS && self.steps_seen.is_power_of_two()
         } else {
-            self.steps.len() == LASTING_STEPS && self.steps_seen.is_multiple_of(FEWEST_STEPS * 2)
+            self.steps.len() == LASTING_STEPS
+                && self.steps_seen.is_multiple_of(if current.is_some() { FEWEST_STEPS * 2 } else { LASTING_STEPS })
         };
         if !is_due || !std::mem::take(&mut self.off_beat) {
             return false;
         }
+        let on_beat = |interval: Millis| self.steps.iter().filter(|step| is_near(**step, interval)).count();
+        if !is_young && current.is_some_and(|current| 3 * on_beat(current) > LASTING_STEPS) {
+            return false;
+        }
         let found = interval_of(&self.steps);
-        let is_clear = |interval: &Millis| {
-            4 * self.steps.iter().filter(|step| is_near(**step, *interval)).count() >= 3 * self.steps.len()
-        };
+        let is_clear = |interval: &Millis| 4 * on_beat(*interval) >= 3 * self.steps.len();
         // A handful of random steps often looks rhythmic, so only a longer sample may pass with half on the beat.
         let first_guess = found.filter(|found| is_clear(found) || is_young && self.steps_seen > 2 * FEWEST_STEPS);
         let epoch = match current {
             None if periodic => Epoch { from: DAWN, interval_ms: found.or_else(|| self.median()) },
-            None => Epoch { from: DAWN, interval_ms: first_guess },
-            Some(_) if is_young && found.is_none() && !periodic => Epoch { from: DAWN, interval_ms: None },
+            None if !is_young && first_guess.is_none() && !self.epochs.is_empty() => return false,
+            None => {
+                Epoch { from: if is_young || self.epochs.is_empty() { DAWN } else { time }, interval_ms: first_guess }
+            }
+            // Steps that are only ever too long are a sensor failing, not a lack of rhythm.
+            Some(current)
+                if is_young && found.is_none() && !periodic && self.steps.iter().any(|step| 4 * step < 3 * current) =>
+            {
+                Epoch { from: DAWN, interval_ms: None }
+            }
             Some(current) => match found.filter(is_clear).filter(|found| !is_near(*found, current)) {
                 Some(found) => Epoch { from: time, interval_ms: Some(found) },
                 None => return false,

@@ -71,7 +71,8 @@ impl Source {
     pub(crate) fn hear(&mut self, signs: &[Point], now: Millis) -> bool {
         let reach = self.reach.unwrap_or(0);
         let was_quiet = now - self.heard_at > reach;
-        let reaches_back = self.life.spans().last().zip(signs.first()).is_some_and(|(last, sign)| sign.time < last.from);
+        let reaches_back =
+            self.life.spans().last().zip(signs.first()).is_some_and(|(last, sign)| sign.time < last.from);
         for stretch in signs.chunk_by(|before, sign| sign.time - before.time <= reach) {
             let last = &stretch[stretch.len() - 1];
             self.life.add_within(Span::new(stretch[0].time, last.time), reach);
@@ -84,7 +85,9 @@ impl Source {
         match self.sessions.last() {
             Some(last) if last.up == change.up => {}
             // Sessions happen in the order they are heard of, whatever their stamps say.
-            last => self.sessions.push(SessionChange { time: change.time.max(last.map_or(DAWN, |last| last.time)), ..change }),
+            last => self
+                .sessions
+                .push(SessionChange { time: change.time.max(last.map_or(DAWN, |last| last.time)), ..change }),
         }
     }
 
@@ -108,7 +111,8 @@ impl Source {
     pub(crate) fn lapse_from(&self, time: Millis, limit: Option<Millis>) -> (Millis, Millis) {
         if !self.sessions.is_empty() {
             let later = &self.sessions[self.sessions.partition_point(|change| change.time < time)..];
-            let revived_at_once = |down: &SessionChange| down.time == time && later.get(1).is_some_and(|up| up.time == time);
+            let revived_at_once =
+                |down: &SessionChange| down.time == time && later.get(1).is_some_and(|up| up.time == time);
             return match later.iter().find(|change| !change.up && !revived_at_once(change)) {
                 Some(down) => (down.time, down.time.min(down.received)),
                 None if self.is_in_session() => (DUSK, DUSK),
@@ -131,18 +135,25 @@ impl Source {
     pub(crate) fn outline(&self, span: Span) -> Vec<Span> {
         let Some(limit) = self.hold_limit.or(self.slow_limit) else { return vec![] };
         let stretches = self.life.overlapping(span).chunk_by(|before, after| after.from - before.to <= limit);
-        stretches.rev().take(256).map(|joined| Span::new(joined[0].from, joined[joined.len() - 1].to).clip(span)).collect()
+        stretches
+            .rev()
+            .take(256)
+            .map(|joined| Span::new(joined[0].from, joined[joined.len() - 1].to).clip(span))
+            .collect()
     }
 
     pub(crate) fn restore_session(&mut self, change: SessionChange) {
-        let place = self.sessions.partition_point(|other| (other.time, other.received) <= (change.time, change.received));
-        if !self.sessions[..place].iter().rev().take(2).any(|other| (other.time, other.up) == (change.time, change.up)) {
+        let place =
+            self.sessions.partition_point(|other| (other.time, other.received) <= (change.time, change.received));
+        if !self.sessions[..place].iter().rev().take(2).any(|other| (other.time, other.up) == (change.time, change.up))
+        {
             self.sessions.insert(place, change);
         }
     }
 
     pub(crate) fn evict(&mut self, span: Span) {
-        self.heartbeats.remove(Span::new(span.from, self.heartbeats.before(span.to).map_or(span.from, |last| last.time)));
+        self.heartbeats
+            .remove(Span::new(span.from, self.heartbeats.before(span.to).map_or(span.from, |last| last.time)));
         let outline = self.outline(span);
         self.life.remove(span);
         outline.into_iter().for_each(|stretch| self.life.add(stretch));

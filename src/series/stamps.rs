@@ -50,6 +50,7 @@ pub fn insert<T: Copy>(column: &mut Vec<T>, index: usize, items: impl ExactSizeI
     let (old, added) = (column.len(), items.len());
     if old + added > column.capacity() {
         let wanted = match old + added {
+            whole if old == 0 => whole,
             small @ ..256 => small.next_power_of_two(),
             large => large.next_multiple_of(if index < old { 32 } else { 128 }),
         };

@@ -32,7 +32,8 @@ impl Site {
         let span = span.clip(Span::new(span.from, now.min(channel.until())));
         let has_limit = channel.cadence() == Cadence::OnChange || channel.limit().is_some();
         let covered = || self.covered(channel, span, now).into_iter().map(Span::length).sum::<Millis>();
-        (span.length() > 0 && has_limit && channel.cadence() != Cadence::Events).then(|| covered() as f64 / span.length() as f64)
+        (span.length() > 0 && has_limit && channel.cadence() != Cadence::Events)
+            .then(|| covered() as f64 / span.length() as f64)
     }
 
     pub fn summary(&self, channel: &Channel, span: Span, now: Millis) -> Summary {
@@ -54,7 +55,9 @@ impl Site {
         } else if channel.cadence() == Cadence::Events && channel.count(span) != channel.usable.count(span) {
             let mut levels = vec![];
             channel.each_observation(span, |event, stands| {
-                levels.extend(event.value.filter(|_| stands && event.quality() != crate::Quality::Bad).map(|v| v.level()));
+                levels.extend(
+                    event.value.filter(|_| stands && event.quality() != crate::Quality::Bad).map(|v| v.level()),
+                );
             });
             extent = levels.iter().fold(extent, |extent, level| extent.with(*level));
             mean = (!levels.is_empty()).then(|| levels.iter().sum::<f64>() / levels.len() as f64);

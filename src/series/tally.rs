@@ -23,7 +23,8 @@ impl Tally {
 
     /// Folds the entries of `span` into its last one.
     pub fn squash(&mut self, span: Span) {
-        let inside = self.0.partition_point(|entry| entry.0 < span.from)..self.0.partition_point(|entry| entry.0 < span.to);
+        let inside =
+            self.0.partition_point(|entry| entry.0 < span.from)..self.0.partition_point(|entry| entry.0 < span.to);
         if inside.len() > 1 {
             let total = self.0[inside.clone()].iter().fold(0_u32, |sum, entry| sum.saturating_add(entry.1));
             self.0[inside.end - 1].1 = total;

@@ -46,7 +46,9 @@ impl Versions {
     }
 
     pub fn weights(&self) -> impl Iterator<Item = (Millis, usize)> + '_ {
-        let ids = |versions: &[Version]| versions.iter().flat_map(|version| &version.id).map(|id| id.len() + 8).sum::<usize>();
+        let ids = |versions: &[Version]| {
+            versions.iter().flat_map(|version| &version.id).map(|id| id.len() + 8).sum::<usize>()
+        };
         self.0.iter().map(move |(time, all)| (*time, 64 + all.capacity() * size_of::<Version>() + ids(all)))
     }
 }

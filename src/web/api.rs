@@ -35,7 +35,8 @@ impl FeedCore {
     /// `config` is JSON text, so that it meets the same parser as a file does.
     #[wasm_bindgen(constructor)]
     pub fn new(config: &str, now: Option<Function>, dispatch: Function) -> Result<Self, JsError> {
-        let config = serde_json::from_str(config).map_err(|cause| JsError::new(&format!("the configuration is not valid JSON: {cause}")))?;
+        let config = serde_json::from_str(config)
+            .map_err(|cause| JsError::new(&format!("the configuration is not valid JSON: {cause}")))?;
         Ok(Self(Hub::new(Feed::new(config, crate::zone::lookup)?, now, dispatch)))
     }
 
@@ -63,9 +64,13 @@ impl FeedCore {
         if length != values.length() {
             return Err(JsError::new(&format!("{length} times came with {} values", values.length())));
         }
-        let piece = |column: &Float64Array, start: u32| if length <= COLUMN_PIECE { column.to_vec() } else { column.subarray(start, start + COLUMN_PIECE).to_vec() };
+        let piece = |column: &Float64Array, start: u32| {
+            if length <= COLUMN_PIECE { column.to_vec() } else { column.subarray(start, start + COLUMN_PIECE).to_vec() }
+        };
         let mut starts = (0..length.max(1)).step_by(COLUMN_PIECE as usize);
-        Ok(self.0.deliver(|feed, wall| starts.try_for_each(|start| feed.push_columns(wall, id, &piece(times, start), &piece(values, start))))?)
+        Ok(self.0.deliver(|feed, wall| {
+            starts.try_for_each(|start| feed.push_columns(wall, id, &piece(times, start), &piece(values, start)))
+        })?)
     }
 
     pub fn reading(&self, id: &str, at: Option<f64>) -> Result<JsValue, JsError> {
@@ -85,13 +90,24 @@ impl FeedCore {
     pub fn report(&self, known_at: Option<f64>) -> Result<JsValue, JsError> {
         let (wall, known_at) = (self.0.catch_up(), known_at.map(|time| instant(time, "knownAt")).transpose()?);
         let feed = self.0.feed.borrow();
-        to_js(&known_at.map_or_else(|| feed.engine().report(), |time| feed.engine().known_at(time.min(feed.now(wall))).report()))
+        to_js(
+            &known_at.map_or_else(
+                || feed.engine().report(),
+                |time| feed.engine().known_at(time.min(feed.now(wall))).report(),
+            ),
+        )
     }
 
     pub fn status(&self) -> String {
         self.0.catch_up();
         match self.0.connection.borrow().as_ref().map(|connection| (connection.state(), connection.trouble.is_some())) {
-            Some((LinkState::Up { .. }, _)) | None => if self.0.feed.borrow().is_loading() { "loading" } else { "open" },
+            Some((LinkState::Up { .. }, _)) | None => {
+                if self.0.feed.borrow().is_loading() {
+                    "loading"
+                } else {
+                    "open"
+                }
+            }
             Some((_, true)) => "disconnected",
             Some((_, false)) => "connecting",
         }
@@ -111,7 +127,13 @@ pub struct View(Rc<Stage>);
 impl View {
     /// `emit` is called with the name of something that the element should do or announce.
     #[wasm_bindgen(constructor)]
-    pub fn new(kind: &str, container: HtmlElement, feed: &FeedCore, options: JsValue, emit: Function) -> Result<Self, JsError> {
+    pub fn new(
+        kind: &str,
+        container: HtmlElement,
+        feed: &FeedCore,
+        options: JsValue,
+        emit: Function,
+    ) -> Result<Self, JsError> {
         Ok(Self(Stage::mount(kind, container, feed.hub(), Options::from_js(options)?, emit)))
     }
 

@@ -58,7 +58,9 @@ pub fn with_bytes<T>(data: &JsValue, most: usize, read: impl FnOnce(&[u8]) -> T)
 
 /// Plain objects, exactly as `JSON.parse` would give them.
 pub fn to_js(value: &impl Serialize) -> Result<JsValue, JsError> {
-    value.serialize(&serde_wasm_bindgen::Serializer::json_compatible()).map_err(|cause| JsError::new(&cause.to_string()))
+    value
+        .serialize(&serde_wasm_bindgen::Serializer::json_compatible())
+        .map_err(|cause| JsError::new(&cause.to_string()))
 }
 
 /// A time from JavaScript, within the years that can be shown.

@@ -81,7 +81,12 @@ impl Connection {
                 (Some(Action::Connect), _) => request = Some((connection.resolve.clone(), connection.attempt)),
                 (None, None) => {}
                 // A silent link was lost when it was last heard, not when we gave up on it.
-                (_, cause) => connection.abandon(feed, connection.heard_at.unwrap_or(wall), steady, &cause.unwrap_or("The feed does not answer.".into())),
+                (_, cause) => connection.abandon(
+                    feed,
+                    connection.heard_at.unwrap_or(wall),
+                    steady,
+                    &cause.unwrap_or("The feed does not answer.".into()),
+                ),
             }
             Ok(())
         });
@@ -99,13 +104,15 @@ impl Connection {
                 None => WebSocket::new(&address?),
             };
             // The browser's own message quotes the address, which may hold a token.
-            let socket = socket.map_err(|_| "The browser will not open this address. An https page needs a wss:// feed.")?;
+            let socket =
+                socket.map_err(|_| "The browser will not open this address. An https page needs a wss:// feed.")?;
             socket.set_binary_type(BinaryType::Arraybuffer);
             let listen = |name, handle: fn(&Rc<Hub>, &Event)| {
                 let handle = hub.callback(move |hub, event: Event| handle(hub, &event));
                 EventListener::new(&socket, name, move |event| handle(event.clone()))
             };
-            let _listeners = [listen("open", Self::opened), listen("message", Self::received), listen("close", Self::closed)];
+            let _listeners =
+                [listen("open", Self::opened), listen("message", Self::received), listen("close", Self::closed)];
             connection.socket = Some(Socket { socket, mqtt: None, _listeners });
             Ok(())
         });
@@ -143,7 +150,8 @@ impl Connection {
                 return Ok(());
             };
             let mut publications = vec![];
-            let outcome = with_bytes(&data, TOO_BIG_FOR_MQTT, |bytes| mqtt.handle_bytes(steady, bytes, &mut publications));
+            let outcome =
+                with_bytes(&data, TOO_BIG_FOR_MQTT, |bytes| mqtt.handle_bytes(steady, bytes, &mut publications));
             if mqtt.is_subscribed() && matches!(connection.link.state(), LinkState::Connecting { .. }) {
                 connection.listening(feed, wall, steady);
             }
@@ -165,7 +173,9 @@ impl Connection {
     /// Sends only what the configuration or a Freshgate server has asked for.
     pub fn transmit(&mut self, feed: &mut Feed) {
         let Some(Socket { socket, mqtt, .. }) = &mut self.socket else { return };
-        let Some(mqtt) = mqtt else { return feed.take_requests().iter().for_each(|request| drop(socket.send_with_str(request))) };
+        let Some(mqtt) = mqtt else {
+            return feed.take_requests().iter().for_each(|request| drop(socket.send_with_str(request)));
+        };
         feed.take_rebirth_requests().into_iter().for_each(|(topic, payload)| drop(mqtt.publish(&topic, payload)));
         mqtt.poll_transmit().map(|bytes| socket.send_with_u8_array(&bytes));
     }

@@ -55,17 +55,29 @@ pub fn shifted(span: Span, share: f64) -> Span {
 }
 
 pub fn listen(ui: Ui, plot: &Element, surface: Rc<Surface>, overlay: Overlay) -> Vec<EventListener> {
-    let gestures = Rc::new(RefCell::new(Gestures { ui, surface, overlay, presses: vec![], held: Span::default(), pans: false, has_moved: false }));
+    let gestures = Rc::new(RefCell::new(Gestures {
+        ui,
+        surface,
+        overlay,
+        presses: vec![],
+        held: Span::default(),
+        pans: false,
+        has_moved: false,
+    }));
     let names = ["pointerdown", "pointermove", "pointerup", "pointercancel", "pointerleave", "wheel", "dblclick"];
     let listener = |name: &'static str| {
         let (gestures, target) = (gestures.clone(), plot.clone());
         EventListener::new_with_options(plot, name, EventListenerOptions::enable_prevent_default(), move |event| {
-            let Some(mut gestures) = gestures.try_borrow_mut().ok().filter(|_| !crate::failure::has_failed()) else { return };
+            let Some(mut gestures) = gestures.try_borrow_mut().ok().filter(|_| !crate::failure::has_failed()) else {
+                return;
+            };
             match name {
                 "pointerdown" => gestures.press(event.unchecked_ref(), &target),
                 "pointermove" => gestures.travel(event.unchecked_ref()),
                 "pointerup" | "pointercancel" => gestures.release(event.unchecked_ref(), name == "pointerup"),
-                "pointerleave" if event.unchecked_ref::<PointerEvent>().pointer_type() != "touch" => gestures.point_at(None),
+                "pointerleave" if event.unchecked_ref::<PointerEvent>().pointer_type() != "touch" => {
+                    gestures.point_at(None)
+                }
                 "wheel" => gestures.wheel(event.unchecked_ref()),
                 "dblclick" => ui.return_to_live(),
                 _ => {}
@@ -82,7 +94,8 @@ impl Gestures {
 
     /// How far across the plot the pointer is, and the plot's width on screen. Right under any CSS transform that scales.
     fn locate(&self, event: &MouseEvent) -> (f64, f64) {
-        let (bounds, frame) = (self.surface.canvas.get_bounding_client_rect(), self.surface.viewport.get_untracked().frame);
+        let (bounds, frame) =
+            (self.surface.canvas.get_bounding_client_rect(), self.surface.viewport.get_untracked().frame);
         // The typed getter rounds to whole pixels, which a scaled chart cannot afford.
         let client_x = js_sys::Reflect::get(event, &"clientX".into()).ok().and_then(|x| x.as_f64()).unwrap_or_default();
         let (scale, width) = (f64::from(frame.width.max(1)) / bounds.width().max(1.0), frame.right() - frame.left());
@@ -94,7 +107,8 @@ impl Gestures {
     }
 
     fn point_at(&self, share: Option<f64>) {
-        let time = share.filter(|share| (-0.01..=1.01).contains(share)).map(|share| Self::time_at(self.in_view(), share));
+        let time =
+            share.filter(|share| (-0.01..=1.01).contains(share)).map(|share| Self::time_at(self.in_view(), share));
         self.ui.backstage().hub.cursor.set(time);
         if self.overlay.is_active.get_untracked() != time.is_some() {
             self.overlay.is_active.set(time.is_some());
@@ -116,7 +130,9 @@ impl Gestures {
 
     fn travel(&mut self, event: &PointerEvent) {
         let (share, width) = self.locate(event);
-        let Some(press) = self.presses.iter_mut().find(|press| press.id == event.pointer_id()) else { return self.point_at(Some(share)) };
+        let Some(press) = self.presses.iter_mut().find(|press| press.id == event.pointer_id()) else {
+            return self.point_at(Some(share));
+        };
         press.share = share;
         self.has_moved |= (share - press.started).abs() * width > SLOP;
         match &self.presses[..] {
@@ -128,7 +144,8 @@ impl Gestures {
             }
             [only] if self.pans => self.ui.show(shifted(self.held, only.started - only.share)),
             [only] => {
-                let [from, to] = [only.started.min(share), only.started.max(share)].map(|share| Self::time_at(self.held, share));
+                let [from, to] =
+                    [only.started.min(share), only.started.max(share)].map(|share| Self::time_at(self.held, share));
                 self.overlay.selection.set(Some(Span::new(from, to)));
             }
             _ => {}
@@ -136,7 +153,11 @@ impl Gestures {
     }
 
     fn release(&mut self, event: &PointerEvent, is_complete: bool) {
-        let Some(press) = self.presses.iter().position(|press| press.id == event.pointer_id()).map(|at| self.presses.remove(at)) else { return };
+        let Some(press) =
+            self.presses.iter().position(|press| press.id == event.pointer_id()).map(|at| self.presses.remove(at))
+        else {
+            return;
+        };
         self.presses.iter_mut().for_each(|press| press.started = press.share);
         self.held = self.in_view();
         match self.overlay.selection.try_update(Option::take).flatten() {
@@ -152,11 +173,14 @@ impl Gestures {
             Content::Chart(ids) => self.ui.channel.set(ids.with_untracked(|ids| ids.first().cloned())),
             Content::Grid(_) => {
                 // Where many windows share a pixel, the one that is drawn is the worst.
-                let (time, reach) = (Self::time_at(self.held, share), (2.0 * self.held.length() as f64 / width) as Millis);
+                let (time, reach) =
+                    (Self::time_at(self.held, share), (2.0 * self.held.length() as f64 / width) as Millis);
                 let worst = self.ui.look(|lens| {
                     let is_crowded = lens.engine.config().window() < 2 * reach;
                     let near = lens.engine.gate().windows(Span::new(time - reach, time + reach)).filter(|_| is_crowded);
-                    let worst = near.max_by_key(|window| (window.state(lens.site()), window.progress.late, -(window.span.from - time).abs()));
+                    let worst = near.max_by_key(|window| {
+                        (window.state(lens.site()), window.progress.late, -(window.span.from - time).abs())
+                    });
                     worst.map(|window| time.clamp(window.span.from, window.span.to - 1))
                 });
                 self.ui.window.set(worst.or(Some(time)));

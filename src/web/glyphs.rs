@@ -28,13 +28,17 @@ thread_local! {
 }
 
 pub fn context_of(canvas: &HtmlCanvasElement, options: &str) -> CanvasRenderingContext2d {
-    let context = js_sys::JSON::parse(options).and_then(|options| canvas.get_context_with_context_options("2d", &options));
+    let context =
+        js_sys::JSON::parse(options).and_then(|options| canvas.get_context_with_context_options("2d", &options));
     context.ok().flatten().expect("the browser gives no 2D canvas").unchecked_into()
 }
 
 impl Scratch {
     fn pixels(&self, width: u32, height: u32) -> Vec<u8> {
-        self.context.get_image_data(0.0, 0.0, width.into(), height.into()).map(|image| image.data().0).unwrap_or_default()
+        self.context
+            .get_image_data(0.0, 0.0, width.into(), height.into())
+            .map(|image| image.data().0)
+            .unwrap_or_default()
     }
 
     /// Any CSS colour, as it shows over `under`.
@@ -43,7 +47,11 @@ impl Scratch {
             self.context.set_fill_style_str(layer);
             self.context.fill_rect(0.0, 0.0, 1.0, 1.0);
         }
-        if let [red, green, blue, _] = self.pixels(1, 1)[..] { RGBColor(red, green, blue) } else { RGBColor(128, 128, 128) }
+        if let [red, green, blue, _] = self.pixels(1, 1)[..] {
+            RGBColor(red, green, blue)
+        } else {
+            RGBColor(128, 128, 128)
+        }
     }
 
     fn draw(&self, character: char, size: u32) -> Glyph {
@@ -55,7 +63,12 @@ impl Scratch {
         let (width, height) = ((advance.ceil() as u32 + 2).min(SIDE), (size * 3 / 2).min(SIDE));
         let _ = context.fill_text(&text, 1.0, f64::from(height / 2 + (size * 3 + 4) / 8));
         // Whole pixels keep the spacing even, as each glyph is drawn at one sub-pixel position only.
-        Glyph { advance: advance.round(), left: -1, width: width as usize, opacity: self.pixels(width, height).chunks(4).map(|pixel| pixel[3]).collect() }
+        Glyph {
+            advance: advance.round(),
+            left: -1,
+            width: width as usize,
+            opacity: self.pixels(width, height).chunks(4).map(|pixel| pixel[3]).collect(),
+        }
     }
 }
 

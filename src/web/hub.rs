@@ -86,13 +86,17 @@ impl Hub {
     /// Reads the clocks, and treats a sleep or a clock step as a lost link. Returns the wall clock.
     pub fn read_clocks(&self) -> Millis {
         let from_host = self.host_clock.as_ref().and_then(|clock| clock.call0(&JsValue::NULL).ok()?.as_f64());
-        let wall = from_host.and_then(|time| crate::browser::instant(time, "").ok()).unwrap_or_else(|| js_sys::Date::now() as Millis);
+        let wall = from_host
+            .and_then(|time| crate::browser::instant(time, "").ok())
+            .unwrap_or_else(|| js_sys::Date::now() as Millis);
         let steady = monotonic();
         if let Some((last_wall, last_steady)) = self.clocks.replace(Some((wall, steady))) {
             let step = (wall - last_wall) - (steady - last_steady);
             let is_real_clock = || self.host_clock.is_none() || self.feed.borrow().clock().is_from_feed();
             // A host's clock may stand still on purpose, so only going back counts as a step back.
-            if (step > CLOCK_STEP || last_wall - wall > SECOND || steady - last_steady > FROZEN_AFTER) && is_real_clock() {
+            if (step > CLOCK_STEP || last_wall - wall > SECOND || steady - last_steady > FROZEN_AFTER)
+                && is_real_clock()
+            {
                 let mut feed = self.feed.borrow_mut();
                 if let Some(connection) = &mut *self.connection.borrow_mut() {
                     connection.abandon(&mut feed, last_wall, steady, "This computer slept, or its clock was changed.");
@@ -185,11 +189,18 @@ impl Hub {
             return drop(self.timer.take());
         }
         let simulator = self.station.borrow().as_ref().map(|station| if station.is_behind(wall) { 0 } else { 100 });
-        let link = self.connection.borrow().as_ref().map(|connection| (connection.poll_timeout(&self.feed.borrow()) - steady).min(5 * SECOND));
+        let link = self
+            .connection
+            .borrow()
+            .as_ref()
+            .map(|connection| (connection.poll_timeout(&self.feed.borrow()) - steady).min(5 * SECOND));
         // A host's clock may jump at any moment.
         let patience = if self.host_clock.is_some() { 100 } else { LONGEST_WAIT };
-        let gate = self.feed.borrow().poll_timeout(wall).map(|wait| wait.clamp(if is_watched { 20 } else { 1 }, patience));
-        let Some(wait) = [simulator, link, gate, is_watched.then_some(TICK)].into_iter().flatten().min() else { return };
+        let gate =
+            self.feed.borrow().poll_timeout(wall).map(|wait| wait.clamp(if is_watched { 20 } else { 1 }, patience));
+        let Some(wait) = [simulator, link, gate, is_watched.then_some(TICK)].into_iter().flatten().min() else {
+            return;
+        };
         if self.timer.borrow().as_ref().is_none_or(|(_, due)| steady + wait < *due - 4) {
             let tick = self.callback(|hub, ()| hub.tick());
             self.timer.replace(Some((Timeout::new(wait.max(0) as u32, move || tick(())), steady + wait)));

@@ -18,9 +18,15 @@ fn chart_stop(lens: &Lens<'_>, ids: &[String], from: Millis, forwards: bool, gap
         let breaks = site.breaks(channel, side);
         let inside = side.among(&breaks);
         let near = if forwards { &inside[..inside.len().min(2)] } else { &inside[inside.len().saturating_sub(2)..] };
-        let stale_in = |gap: &Span| ((gap.from + gap.to) / 2).max(gap.from + channel.limit_at(gap.from).unwrap_or(0) + 1).min(gap.to - 1);
+        let stale_in = |gap: &Span| {
+            ((gap.from + gap.to) / 2).max(gap.from + channel.limit_at(gap.from).unwrap_or(0) + 1).min(gap.to - 1)
+        };
         let mut stops: Vec<_> = near.iter().map(stale_in).collect();
-        stops.extend(site.open_gap(channel, lens.now).filter(|_| (from - lens.now).abs() > 0).map(|gap| stale_in(&Span::new(gap.from, lens.now + 1))));
+        stops.extend(
+            site.open_gap(channel, lens.now)
+                .filter(|_| (from - lens.now).abs() > 0)
+                .map(|gap| stale_in(&Span::new(gap.from, lens.now + 1))),
+        );
         stops.extend(channel.neighbour(from, forwards).filter(|_| !gaps_only));
         stops
     });
@@ -32,7 +38,9 @@ fn chart_stop(lens: &Lens<'_>, ids: &[String], from: Millis, forwards: bool, gap
 fn grid_stop(lens: &Lens<'_>, from: Millis, forwards: bool, problems_only: bool) -> Option<Millis> {
     let (gate, own) = (lens.engine.gate(), lens.engine.gate().span_at(from));
     let side = if forwards { Span::new(own.to, Span::ALL.to) } else { Span::new(Span::ALL.from, own.from) };
-    let mut windows = gate.windows(side).filter(|window| !problems_only || window.progress.late || window.state(lens.site()) >= WindowState::Unknown);
+    let mut windows = gate
+        .windows(side)
+        .filter(|window| !problems_only || window.progress.late || window.state(lens.site()) >= WindowState::Unknown);
     let span = if forwards { windows.next() } else { windows.next_back() }?.span.clip(side);
     Some(if forwards { span.from + own.length() / 2 } else { span.to - own.length() / 2 })
 }

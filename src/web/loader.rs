@@ -28,7 +28,11 @@ impl Loader {
     pub fn new(feed: &FeedCore) -> Result<Self, JsError> {
         let hub = feed.hub();
         let reader = FileReader::new(hub.feed.borrow().engine().config(), crate::zone::lookup)?;
-        hub.deliver(|feed, wall| feed.push_with(wall, |sink| sink.signal(Signal::Hello { durable: false, stored: None, first_arrival: None })));
+        hub.deliver(|feed, wall| {
+            feed.push_with(wall, |sink| {
+                sink.signal(Signal::Hello { durable: false, stored: None, first_arrival: None })
+            })
+        });
         Ok(Self { hub, reader, recording: Recording::default(), is_finished: false, replay: None })
     }
 
@@ -72,7 +76,10 @@ impl Loader {
         let arrivals = self.recording.seal().unwrap_or_default();
         let config = self.recording.configuration(self.hub.feed.borrow().own_config())?.for_display();
         self.hub.deliver(|feed, wall| {
-            feed.push_with(wall, |sink| [Signal::Config { config }, Signal::Clock { time: arrivals.to, rate: Some(0.0) }].map(|signal| sink.signal(signal)))
+            feed.push_with(wall, |sink| {
+                [Signal::Config { config }, Signal::Clock { time: arrivals.to, rate: Some(0.0) }]
+                    .map(|signal| sink.signal(signal))
+            })
         });
         self.replay = Some(Replay::new(&self.recording));
         Ok(true)

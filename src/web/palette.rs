@@ -32,16 +32,33 @@ impl Palette {
         let Ok(Some(style)) = window().get_computed_style(container) else { return };
         let mut listed = style.get_property_value(PROPERTY).unwrap_or_default();
         for number in STYLED_SERIES + 1..=series {
-            listed = format!("{listed}/|/{}", style.get_property_value(&format!("--freshgate-series-{number}")).unwrap_or_default());
+            listed = format!(
+                "{listed}/|/{}",
+                style.get_property_value(&format!("--freshgate-series-{number}")).unwrap_or_default()
+            );
         }
         let names: Vec<_> = listed.split("/|/").map(str::trim).collect();
         if listed == self.listed || names.len() <= FIXED_COLOURS {
             return;
         }
-        let name = |index: usize| if names[index].is_empty() && index >= FIXED_COLOURS { names[FIXED_COLOURS + (index - FIXED_COLOURS) % STYLED_SERIES] } else { names[index] };
+        let name = |index: usize| {
+            if names[index].is_empty() && index >= FIXED_COLOURS {
+                names[FIXED_COLOURS + (index - FIXED_COLOURS) % STYLED_SERIES]
+            } else {
+                names[index]
+            }
+        };
         let colour = |index| SCRATCH.with(|scratch| scratch.colour(name(index), names[0]));
         let [surface, text, muted, grid, stale, alarm] = std::array::from_fn(colour);
-        self.theme = Theme { surface, text, muted, grid, stale, alarm, series: (FIXED_COLOURS..names.len()).map(colour).collect() };
+        self.theme = Theme {
+            surface,
+            text,
+            muted,
+            grid,
+            stale,
+            alarm,
+            series: (FIXED_COLOURS..names.len()).map(colour).collect(),
+        };
         (self.listed, self.version) = (listed, self.version + 1);
     }
 }

@@ -50,16 +50,27 @@ pub struct Stage {
 impl Stage {
     pub fn mount(kind: &str, container: HtmlElement, hub: Rc<Hub>, options: Options, emit: Function) -> Rc<Self> {
         hub.catch_up();
-        let backstage = Rc::new(Backstage { hub: hub.clone(), emit, surfaces: RefCell::default(), past: RefCell::new(None), scrolled_at: Cell::new(Millis::MIN / 2) });
+        let backstage = Rc::new(Backstage {
+            hub: hub.clone(),
+            emit,
+            surfaces: RefCell::default(),
+            past: RefCell::new(None),
+            scrolled_at: Cell::new(Millis::MIN / 2),
+        });
         let owner = Owner::new_root(None);
         let ui = owner.with(|| Ui::new(backstage.clone(), options));
         let is_dashboard = kind == "dashboard";
         let root = views::root(kind);
         let view = owner.with(|| mount_to(container.clone(), move || root(ui)));
         let on_scroll = backstage.clone();
-        let scrolling = EventListener::new_with_options(&window(), "scroll", EventListenerOptions::run_in_capture_phase(), move |_| {
-            on_scroll.scrolled_at.set(crate::browser::monotonic());
-        });
+        let scrolling = EventListener::new_with_options(
+            &window(),
+            "scroll",
+            EventListenerOptions::run_in_capture_phase(),
+            move |_| {
+                on_scroll.scrolled_at.set(crate::browser::monotonic());
+            },
+        );
         let resizing = is_dashboard.then(|| Observer::of_size(&container, move |width, _| ui.set_wide(width >= WIDE)));
         owner.clone().unset();
         let stage = Rc::new(Self {
@@ -91,14 +102,24 @@ impl Stage {
         let ((wall, steady), ui) = (self.hub.clocks(), self.ui);
         let facts = {
             let feed = self.hub.feed.borrow();
-            (self.hub.version.get(), feed.engine().gate().version(), feed.now(wall) / if self.hub.has_host_clock() { 1 } else { 100 })
+            (
+                self.hub.version.get(),
+                feed.engine().gate().version(),
+                feed.now(wall) / if self.hub.has_host_clock() { 1 } else { 100 },
+            )
         };
         // On the clock's own beat, so that every element's words change in the same frame.
-        let is_time = |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);
+        let is_time =
+            |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);
         if is_time(&self.values_seen, VALUE_TICK) || self.palette.borrow().is_unread() {
-            self.palette.borrow_mut().read(&self.container, ui.options.with_untracked(|options| options.channels.len()).max(ui.compared.with_untracked(Vec::len)));
+            self.palette.borrow_mut().read(
+                &self.container,
+                ui.options.with_untracked(|options| options.channels.len()).max(ui.compared.with_untracked(Vec::len)),
+            );
             self.ask_for_history();
-            for (seen, every, trigger) in [(&self.values_seen, VALUE_TICK, ui.values), (&self.lists_seen, LIST_TICK, ui.lists)] {
+            for (seen, every, trigger) in
+                [(&self.values_seen, VALUE_TICK, ui.values), (&self.lists_seen, LIST_TICK, ui.lists)]
+            {
                 if is_time(seen, every) && seen.replace((steady, facts)).1 != facts {
                     trigger.notify();
                 }

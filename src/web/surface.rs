@@ -14,7 +14,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use wasm_bindgen::Clamped;
 use wasm_bindgen::prelude::*;
-use web_sys::{CanvasRenderingContext2d, Element, HtmlCanvasElement, ImageData, IntersectionObserver, IntersectionObserverEntry, ResizeObserver, ResizeObserverEntry};
+use web_sys::{
+    CanvasRenderingContext2d, Element, HtmlCanvasElement, ImageData, IntersectionObserver, IntersectionObserverEntry,
+    ResizeObserver, ResizeObserverEntry,
+};
 
 /// The most that every browser allows.
 const MOST_PIXELS: f64 = 4096.0 * 4096.0;
@@ -47,7 +50,9 @@ impl Observer {
     }
 
     fn of_visibility(element: &Element, on_change: impl Fn(bool) + 'static) -> Self {
-        let _callback = Self::callback(move |entry| on_change(entry.unchecked_into::<IntersectionObserverEntry>().is_intersecting()));
+        let _callback = Self::callback(move |entry| {
+            on_change(entry.unchecked_into::<IntersectionObserverEntry>().is_intersecting())
+        });
         let observer = IntersectionObserver::new(_callback.as_ref().unchecked_ref()).unwrap_throw();
         observer.observe(element);
         Self { disconnect: Box::new(move || observer.disconnect()), _callback }
@@ -99,17 +104,35 @@ impl Surface {
         let context = context_of(&canvas, r#"{"alpha":false}"#);
         // An opaque canvas is black until painted, so it starts with no pixels at all.
         canvas.set_width(0);
-        let surface = Rc::new(Self { canvas, content, viewport, context, size: Cell::default(), is_visible: Cell::new(false), painted: RefCell::new(None), observers: RefCell::default() });
+        let surface = Rc::new(Self {
+            canvas,
+            content,
+            viewport,
+            context,
+            size: Cell::default(),
+            is_visible: Cell::new(false),
+            painted: RefCell::new(None),
+            observers: RefCell::default(),
+        });
         let backstage = ui.backstage();
         backstage.surfaces.borrow_mut().push(Rc::downgrade(&surface));
         let notifier = || {
             let (surface, hub) = (Rc::downgrade(&surface), Rc::downgrade(&backstage.hub));
-            move |change: &dyn Fn(&Self)| surface.upgrade().zip(hub.upgrade()).map_or((), |(surface, hub)| (change(&surface), hub.request_frame()).0)
+            move |change: &dyn Fn(&Self)| {
+                surface
+                    .upgrade()
+                    .zip(hub.upgrade())
+                    .map_or((), |(surface, hub)| (change(&surface), hub.request_frame()).0)
+            }
         };
         let (on_size, on_visibility) = (notifier(), notifier());
         surface.observers.replace(vec![
-            Observer::of_size(&surface.canvas, move |width, height| on_size(&|surface| surface.size.set((width, height)))),
-            Observer::of_visibility(&surface.canvas, move |is_visible| on_visibility(&|surface| surface.is_visible.set(is_visible))),
+            Observer::of_size(&surface.canvas, move |width, height| {
+                on_size(&|surface| surface.size.set((width, height)))
+            }),
+            Observer::of_visibility(&surface.canvas, move |is_visible| {
+                on_visibility(&|surface| surface.is_visible.set(is_visible))
+            }),
         ]);
         surface
     }
@@ -117,12 +140,21 @@ impl Surface {
     fn frame(&self, is_forced: bool) -> Option<Frame> {
         if is_forced {
             // The observer's size is finer, but may not have caught up.
-            let (seen, now) = (self.size.get(), (f64::from(self.canvas.client_width()), f64::from(self.canvas.client_height())));
+            let (seen, now) =
+                (self.size.get(), (f64::from(self.canvas.client_width()), f64::from(self.canvas.client_height())));
             self.size.set(if (seen.0 - now.0).abs() < 1.0 && (seen.1 - now.1).abs() < 1.0 { seen } else { now });
         }
-        let (width, height) = Some(self.size.get()).filter(|size| size.0 >= 1.0 && size.1 >= 1.0 && (is_forced || self.is_visible.get()))?;
-        let ratio = window().device_pixel_ratio().min((MOST_PIXELS / (width * height)).sqrt()).min(LONGEST_SIDE / width.max(height));
-        Some(Frame { width: ((width * ratio).round() as u32).max(1), height: ((height * ratio).round() as u32).max(1), ratio })
+        let (width, height) = Some(self.size.get())
+            .filter(|size| size.0 >= 1.0 && size.1 >= 1.0 && (is_forced || self.is_visible.get()))?;
+        let ratio = window()
+            .device_pixel_ratio()
+            .min((MOST_PIXELS / (width * height)).sqrt())
+            .min(LONGEST_SIDE / width.max(height));
+        Some(Frame {
+            width: ((width * ratio).round() as u32).max(1),
+            height: ((height * ratio).round() as u32).max(1),
+            ratio,
+        })
     }
 
     pub fn paint(&self, ui: Ui, lens: &Lens<'_>, (span, is_moving): (Span, bool), palette: &Palette, is_forced: bool) {
@@ -178,7 +210,13 @@ impl Surface {
             self.canvas.set_width(frame.width);
             self.canvas.set_height(frame.height);
         }
-        let image = ImageData::new_with_u8_clamped_array_and_sh(Clamped(bytemuck::cast_slice(raster.pixels())), frame.width, frame.height);
-        image.and_then(|image| self.context.put_image_data(&image, 0.0, 0.0)).expect("the browser refused the chart's pixels");
+        let image = ImageData::new_with_u8_clamped_array_and_sh(
+            Clamped(bytemuck::cast_slice(raster.pixels())),
+            frame.width,
+            frame.height,
+        );
+        image
+            .and_then(|image| self.context.put_image_data(&image, 0.0, 0.0))
+            .expect("the browser refused the chart's pixels");
     }
 }

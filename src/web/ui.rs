@@ -50,7 +50,8 @@ impl Options {
             min: Option<f64>,
             max: Option<f64>,
         }
-        let Attributes { channels, span, timezone, min, max } = serde_wasm_bindgen::from_value(options).map_err(|cause| JsError::new(&cause.to_string()))?;
+        let Attributes { channels, span, timezone, min, max } =
+            serde_wasm_bindgen::from_value(options).map_err(|cause| JsError::new(&cause.to_string()))?;
         let (timezone, scale) = (timezone.unwrap_or_default(), Limits { low: min, high: max });
         zone::lookup(&timezone)?;
         if min.into_iter().chain(max).any(|end| !end.is_finite()) || min.zip(max).is_some_and(|(min, max)| min >= max) {
@@ -195,7 +196,7 @@ impl Ui {
             if backstage.past.borrow().is_some() {
                 backstage.past.take();
             }
-            return read(&Lens { engine: feed.engine(), now, zone: &*zone });
+            return read(&Lens { engine: feed.engine(), now, zone: &*zone, is_present: !feed.is_replay() });
         };
         let (time, generation) = (time.min(now), feed.history_version());
         if backstage.past.borrow().as_ref().is_none_or(|past| (past.0, past.1) != (time, generation)) {
@@ -203,11 +204,20 @@ impl Ui {
             backstage.past.replace(Some((time, generation, feed.engine().known_at(time))));
         }
         let past = backstage.past.borrow();
-        read(&Lens { engine: past.as_ref().map_or(feed.engine(), |past| &past.2), now: time, zone: &*zone })
+        read(&Lens {
+            engine: past.as_ref().map_or(feed.engine(), |past| &past.2),
+            now: time,
+            zone: &*zone,
+            is_present: false,
+        })
     }
 
     /// A value that follows the feed at the pace of `trigger`, and whatever signals `read` uses.
-    pub fn follow<T: PartialEq + Send + Sync + 'static>(self, trigger: Trigger, read: impl Fn(&Lens<'_>) -> T + Send + Sync + 'static) -> Memo<T> {
+    pub fn follow<T: PartialEq + Send + Sync + 'static>(
+        self,
+        trigger: Trigger,
+        read: impl Fn(&Lens<'_>) -> T + Send + Sync + 'static,
+    ) -> Memo<T> {
         Memo::new(move |_| {
             trigger.track();
             self.known_at.track();
@@ -230,7 +240,9 @@ impl Ui {
         let whole = || lens.engine.extent().map_or(MINUTE, |extent| (lens.now - extent.from).max(SECOND));
         let length = match length {
             Some(Length::Last(length)) => length,
-            Some(Length::All) if lens.engine.is_mirror() => lens.now - self.backstage().hub.feed.borrow().stored_from().max(lens.now - LONGEST_PERIOD),
+            Some(Length::All) if lens.engine.is_mirror() => {
+                lens.now - self.backstage().hub.feed.borrow().stored_from().max(lens.now - LONGEST_PERIOD)
+            }
             _ if length.is_some() || self.is_recording() => whole(),
             // In steps, so that the axis is not forever stretching.
             _ => {
@@ -258,13 +270,17 @@ impl Ui {
         channels.retain(|index| {
             let channel = &site.channels[*index];
             let text = || format!("{} {}", channel.id, channel.label()).to_lowercase();
-            search.split_whitespace().all(|word| text().contains(word)) && (!doubtful_only || !matches!(lens.current(channel).tone, Tone::Live | Tone::Delayed | Tone::Alarm))
+            search.split_whitespace().all(|word| text().contains(word))
+                && (!doubtful_only || !matches!(lens.current(channel).tone, Tone::Live | Tone::Delayed | Tone::Alarm))
         });
         channels
     }
 
     pub fn view_state(self) -> ViewState {
-        let span = self.length.get_untracked().map(|length| if let Length::Last(length) = length { spell_duration(length) } else { "all".into() });
+        let span = self
+            .length
+            .get_untracked()
+            .map(|length| if let Length::Last(length) = length { spell_duration(length) } else { "all".into() });
         ViewState(serde_json::json!({
             "range": self.range.get_untracked(), "span": span, "knownAt": self.known_at.get_untracked(),
             "timezone": self.timezone.get_untracked(), "search": self.search.get_untracked(),
@@ -287,7 +303,9 @@ impl Ui {
                 "window" => self.window.set(optional(value, "window")?),
                 "timezone" => self.set_timezone(value.as_str().unwrap_or_default())?,
                 "search" => self.search.set(value.as_str().unwrap_or_default().into()),
-                "compare" => self.compared.set(value.as_array().into_iter().flatten().filter_map(|id| Some(id.as_str()?.into())).collect()),
+                "compare" => self
+                    .compared
+                    .set(value.as_array().into_iter().flatten().filter_map(|id| Some(id.as_str()?.into())).collect()),
                 "table" => self.shows_tables.set(*value == true),
                 _ => {}
             }

@@ -41,9 +41,11 @@ impl IntlZone {
         }
         *offsets.entry(time).or_insert_with(|| {
             let text = self.format.format(time.clamp(-20_000 * DAY, 2_000_000 * DAY) as f64);
-            let parts: Vec<Millis> = text.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect();
+            let parts: Vec<Millis> =
+                text.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect();
             let [month, day, year, hour, minute, second] = parts[..] else { return 0 };
-            let local = midnight(year as i32, month as u8, day as u8).map(|midnight| midnight + hour * HOUR + minute * MINUTE + second * SECOND);
+            let local = midnight(year as i32, month as u8, day as u8)
+                .map(|midnight| midnight + hour * HOUR + minute * MINUTE + second * SECOND);
             local.map_or(0, |local| local - time.clamp(-20_000 * DAY, 2_000_000 * DAY))
         })
     }
@@ -60,7 +62,9 @@ impl Zone for IntlZone {
 
 /// The empty name is the browser's own zone.
 pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
-    if let Some(zone) = utc_only(name).ok().or_else(|| LATEST.with_borrow(|latest| latest.clone().filter(|latest| latest.0 == name).map(|latest| latest.1))) {
+    if let Some(zone) = utc_only(name).ok().or_else(|| {
+        LATEST.with_borrow(|latest| latest.clone().filter(|latest| latest.0 == name).map(|latest| latest.1))
+    }) {
         return Ok(zone);
     }
     let mut options = serde_json::json!({ "hourCycle": "h23" });
@@ -68,7 +72,9 @@ pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
     if !name.is_empty() {
         options["timeZone"] = name.into();
     }
-    let Ok(Ok(format)) = js_sys::JSON::parse(&options.to_string()).map(|options| DateTimeFormat::new("en-US", &options)) else {
+    let Ok(Ok(format)) =
+        js_sys::JSON::parse(&options.to_string()).map(|options| DateTimeFormat::new("en-US", &options))
+    else {
         freshgate::refuse!("timezone: {name:?} is not an IANA zone, such as \"Europe/Berlin\"");
     };
     let zone: Rc<dyn Zone> = Rc::new(IntlZone { format, offsets: RefCell::default() });
@@ -77,5 +83,8 @@ pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
 }
 
 pub fn names() -> Vec<String> {
-    ["UTC".into()].into_iter().chain(supported_values_of("timeZone").iter().filter_map(|name| name.as_string())).collect()
+    ["UTC".into()]
+        .into_iter()
+        .chain(supported_values_of("timeZone").iter().filter_map(|name| name.as_string()))
+        .collect()
 }

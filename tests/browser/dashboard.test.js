@@ -13,12 +13,15 @@ before(async () => (demo = await freshgate(["demo"])));
 after(() => demo.close());
 
 const clockOf = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
-const says = (locator, pattern) => eventually(async () => assert.match((await locator.allTextContents()).join("\n"), pattern));
+const says = (locator, pattern) =>
+  eventually(async () => assert.match((await locator.allTextContents()).join("\n"), pattern));
 const report = (page) => page.evaluate(() => document.querySelector("freshgate-dashboard").feed.report());
 
 async function load(t, url, context) {
   const { page } = await open(t, { url, context });
-  await eventually(() => page.evaluate(() => document.querySelector("freshgate-dashboard").feed?.status === "open" && spy.paints.length > 0));
+  await eventually(() =>
+    page.evaluate(() => document.querySelector("freshgate-dashboard").feed?.status === "open" && spy.paints.length > 0),
+  );
   return page;
 }
 
@@ -30,16 +33,25 @@ const hands = {
     async function reach(control) {
       const isTab = (await control.getAttribute("role")) === "tab";
       const stop = isTab ? page.getByRole("tab", { selected: true }) : control;
-      const isBehind = await stop.evaluate((element) => Boolean(element.getRootNode().activeElement?.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_PRECEDING));
+      const isBehind = await stop.evaluate((element) =>
+        Boolean(
+          element.getRootNode().activeElement?.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_PRECEDING,
+        ),
+      );
       for (let presses = 0; !(await hasFocus(stop)); presses++) {
         assert.ok(presses < 150, "the control cannot be reached by Tab");
         await page.keyboard.press(isBehind ? "Shift+Tab" : "Tab");
       }
-      for (const key of isTab ? [...Array(5).fill("ArrowLeft"), ...Array(5).fill("ArrowRight")] : []) if (!(await hasFocus(control))) await page.keyboard.press(key);
+      for (const key of isTab ? [...Array(5).fill("ArrowLeft"), ...Array(5).fill("ArrowRight")] : [])
+        if (!(await hasFocus(control))) await page.keyboard.press(key);
     }
     return {
       press: async (control) => (await reach(control), page.keyboard.press("Enter")),
-      type: async (field, text) => (await reach(field), await page.keyboard.press("Control+A"), page.keyboard.type(text)),
+      type: async (field, text) => (
+        await reach(field),
+        await page.keyboard.press("Control+A"),
+        page.keyboard.type(text)
+      ),
     };
   },
 };
@@ -49,14 +61,18 @@ for (const [name, hand] of Object.entries(hands)) {
     const page = await load(t, demo.url);
     const { press, type } = hand(page);
     const outage = (await report(page)).channels.find((channel) => channel.id === "gateway-1/vibration").gaps[0];
-    const stuck = (await report(page)).channels.find((channel) => channel.id === "gateway-2/vibration").filledLate.find((span) => span.from > outage.from && span.to < outage.to);
+    const stuck = (await report(page)).channels
+      .find((channel) => channel.id === "gateway-2/vibration")
+      .filledLate.find((span) => span.from > outage.from && span.to < outage.to);
     await press(page.getByText("As known at", { exact: true }));
     await type(page.getByLabel("Moment"), clockOf(stuck.from + 42_000));
     await press(page.getByRole("button", { name: "Apply" }));
     await says(page.locator(".alert"), /gateway-2 silent for 4\d s, 5 channels/);
     await says(page.locator(".alert"), /P-101 vibration silent for \d+ min, though gateway-1 is alive/);
     await press(page.getByRole("button", { name: "Untrusted only" }));
-    await eventually(async () => assert.deepEqual(await page.locator(".tile .state").allTextContents(), Array(6).fill("stale")));
+    await eventually(async () =>
+      assert.deepEqual(await page.locator(".tile .state").allTextContents(), Array(6).fill("stale")),
+    );
     await press(page.getByRole("button", { name: "Back to live" }));
     await says(page.locator(".chip"), /^Live$/);
   });
@@ -82,15 +98,24 @@ for (const [name, hand] of Object.entries(hands)) {
     const page = await load(t, demo.url);
     const { press } = hand(page);
     const late = (await report(page)).windows.find((window) => window.late);
-    await page.evaluate((start) => (document.querySelector("freshgate-dashboard").range = { from: start - 60e3, to: start + 90e3 }), late.start);
+    await page.evaluate(
+      (start) => (document.querySelector("freshgate-dashboard").range = { from: start - 60e3, to: start + 90e3 }),
+      late.start,
+    );
     const grid = page.getByRole("application", { name: /Completeness/ });
     if (name === "mouse") await pointAt(page, grid, 0.5).then(({ x, y }) => page.mouse.click(x, y));
     else await press(grid).then(() => page.keyboard.press("Shift+ArrowRight"));
-    await says(page.getByRole("tabpanel"), /ready but late, 3\/3 sources.*gateway-2 came last, 2\d s after.*Debounce 3 s/);
+    await says(
+      page.getByRole("tabpanel"),
+      /ready but late, 3\/3 sources.*gateway-2 came last, 2\d s after.*Debounce 3 s/,
+    );
     await press(page.getByRole("button", { name: "4 h", exact: true }));
     await press(page.getByRole("tab", { name: "Sources" }));
     await eventually(async () => {
-      const [, ...counts] = await page.getByRole("row", { name: /^gateway-2/ }).locator("th, td").allTextContents();
+      const [, ...counts] = await page
+        .getByRole("row", { name: /^gateway-2/ })
+        .locator("th, td")
+        .allTextContents();
       assert.ok(Number(counts[2]) >= 10 && /^2\d s$/.test(counts[4]), String(counts));
     });
   });
@@ -100,9 +125,16 @@ for (const colorScheme of ["light", "dark"]) {
   test(`axe finds no violation in the ${colorScheme} theme`, async (t) => {
     const page = await load(t, demo.url, { colorScheme });
     await page.evaluate(readFileSync(join(root, "node_modules/axe-core/axe.min.js"), "utf8"));
-    const audit = async () => assert.deepEqual(await page.evaluate(async () => (await axe.run()).violations.map((one) => `${one.id}: ${one.nodes[0].html} ${one.nodes[0].failureSummary}`)), []);
+    const audit = async () =>
+      assert.deepEqual(
+        await page.evaluate(async () =>
+          (await axe.run()).violations.map((one) => `${one.id}: ${one.nodes[0].html} ${one.nodes[0].failureSummary}`),
+        ),
+        [],
+      );
     await audit();
-    const troubled = (await report(page)).channels.find((channel) => channel.id === "gateway-1/pressure").gaps[0].from + 9000;
+    const troubled =
+      (await report(page)).channels.find((channel) => channel.id === "gateway-1/pressure").gaps[0].from + 9000;
     await page.evaluate((time) => (document.querySelector("freshgate-dashboard").knownAt = time), troubled);
     for (const tab of await page.getByRole("tab").all()) await tab.click().then(audit);
     await page.getByRole("button", { name: "Table" }).click();
@@ -126,19 +158,38 @@ test("a link restores the view, and the range exports as CSV and PNG", async (t)
   const page = await load(t, first.url());
   const view = (page) => page.evaluate(() => document.querySelector("freshgate-dashboard").view);
   await eventually(async () => assert.deepEqual(await view(page), await view(first)));
-  const save = async (name) => readFileSync(await (await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name }).click()]))[0].path());
+  const save = async (name) =>
+    readFileSync(
+      await (await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name }).click()]))[0].path(),
+    );
   assert.ok(Math.abs(String(await save("CSV")).match(/,gateway-1,flow,/g).length - 3600) <= 1);
-  assert.equal((await save("PNG")).readUInt32BE(16), await page.locator("canvas").first().evaluate((canvas) => canvas.width));
+  assert.equal(
+    (await save("PNG")).readUInt32BE(16),
+    await page
+      .locator("canvas")
+      .first()
+      .evaluate((canvas) => canvas.width),
+  );
 });
 
 test("2,000 channels are paged and searchable", async (t) => {
   const { page } = await open(t);
   await page.evaluate(async () => {
     await feedOf({ interval: "1s" }, 0);
-    feed.push(count(0, 1999).map((index) => ({ source: `gateway-${Math.floor(index / 30)}`, channel: `tag-${index}`, value: index })));
+    feed.push(
+      count(0, 1999).map((index) => ({
+        source: `gateway-${Math.floor(index / 30)}`,
+        channel: `tag-${index}`,
+        value: index,
+      })),
+    );
     (await show("dashboard", {})).style.width = "";
     globalThis.clock = at(240);
-    feed.push(count(0, 1999).filter((index) => index < 60 || index >= 90).map((index) => ({ source: `gateway-${Math.floor(index / 30)}`, channel: `tag-${index}`, value: index })));
+    feed.push(
+      count(0, 1999)
+        .filter((index) => index < 60 || index >= 90)
+        .map((index) => ({ source: `gateway-${Math.floor(index / 30)}`, channel: `tag-${index}`, value: index })),
+    );
   });
   await says(page.locator(".alert"), /^gateway-2 silent for 4 min, 30 channels$/);
   assert.equal(await page.locator(".tile").count(), 24);
@@ -160,7 +211,10 @@ test("a dropped file opens, and one that cannot be read says why", async (t) => 
   await page.getByLabel(/Configuration/).fill('{ "csv": { "dates": "day-first" }, "timezone": "Europe/Berlin" }');
   await page.locator("#settings button").click();
   await says(page.locator(".chip"), /Recording/);
-  assert.deepEqual((await report(page)).channels.map(({ reading }) => [reading.value, reading.observedAt]), [[1.5, Date.parse("2026-02-01T11:00Z")]]);
+  assert.deepEqual(
+    (await report(page)).channels.map(({ reading }) => [reading.value, reading.observedAt]),
+    [[1.5, Date.parse("2026-02-01T11:00Z")]],
+  );
 });
 
 async function agreesWithCheck(t, args) {
@@ -172,24 +226,54 @@ async function agreesWithCheck(t, args) {
   return { page, inPage };
 }
 
-test("the Haridwar pump has 59 gaps on each unit, the grid names the absent one, and check agrees", needsData, async (t) => {
-  const { page, inPage } = await agreesWithCheck(t, [join(data, "pump/haridwar.csv"), "--config", join(data, "pump/haridwar.toml")]);
-  assert.deepEqual(inPage.channels.map((channel) => channel.gaps.length), Array(7).fill(59));
-  await page.evaluate(() => (document.querySelector("freshgate-dashboard").range = { from: Date.parse("2017-04-19T00:00Z"), to: Date.parse("2017-04-21T00:00Z") }));
-  await pointAt(page, page.getByRole("application", { name: /Completeness/ }), 0.5);
-  await says(page.getByRole("tooltip"), /overdue, 1\/2 sources.*held up by pressure-unit/);
-});
+test(
+  "the Haridwar pump has 59 gaps on each unit, the grid names the absent one, and check agrees",
+  needsData,
+  async (t) => {
+    const { page, inPage } = await agreesWithCheck(t, [
+      join(data, "pump/haridwar.csv"),
+      "--config",
+      join(data, "pump/haridwar.toml"),
+    ]);
+    assert.deepEqual(
+      inPage.channels.map((channel) => channel.gaps.length),
+      Array(7).fill(59),
+    );
+    await page.evaluate(
+      () =>
+        (document.querySelector("freshgate-dashboard").range = {
+          from: Date.parse("2017-04-19T00:00Z"),
+          to: Date.parse("2017-04-21T00:00Z"),
+        }),
+    );
+    await pointAt(page, page.getByRole("application", { name: /Completeness/ }), 0.5);
+    await says(page.getByRole("tooltip"), /overdue, 1\/2 sources.*held up by pressure-unit/);
+  },
+);
 
 test("the test bed shows its one 76 s gap with no configuration", needsData, async (t) => {
   const { inPage } = await agreesWithCheck(t, [join(data, "pump/skab_valve1_2.csv")]);
-  assert.deepEqual(inPage.channels.map((channel) => channel.gaps.map((gap) => gap.to - gap.from)), Array(10).fill([76_000]));
+  assert.deepEqual(
+    inPage.channels.map((channel) => channel.gaps.map((gap) => gap.to - gap.from)),
+    Array(10).fill([76_000]),
+  );
 });
 
 test("a replay at speed is never called live, and ends as check does", async (t) => {
-  const server = await freshgate(["view", join(root, "examples/orders.ndjson"), "--config", join(root, "examples/orders.toml"), "--speed", "8"]);
+  const server = await freshgate([
+    "view",
+    join(root, "examples/orders.ndjson"),
+    "--config",
+    join(root, "examples/orders.toml"),
+    "--speed",
+    "8",
+  ]);
   t.after(server.close);
   const page = await load(t, server.url);
   await says(page.locator(".chip"), /Replay/);
   await says(page.locator(".chip"), /Recording/);
-  assert.deepEqual((await report(page)).windows.map((window) => window.readyAt), [NOON + 11_000, null]);
+  assert.deepEqual(
+    (await report(page)).windows.map((window) => window.readyAt),
+    [NOON + 11_000, null],
+  );
 });

@@ -7,10 +7,19 @@ import { inBrowser, pointAt, stretches } from "./page.js";
 const open = inBrowser();
 const isBlue = (column) => column.blue.length > 0;
 const isMarked = (column) => column.warm.length > 0;
-const tooltip = async (page, pattern) => eventually(async () => assert.match(await page.getByRole("tooltip").textContent(), pattern));
+const tooltip = async (page, pattern) =>
+  eventually(async () => assert.match(await page.getByRole("tooltip").textContent(), pattern));
 
 const outage = async () => {
-  await feedOf({ interval: "1s" }, 5403, { "a/x": [[0, 1], [1, 1], [2, 1], [5402, 9], [5403, 9]] });
+  await feedOf({ interval: "1s" }, 5403, {
+    "a/x": [
+      [0, 1],
+      [1, 1],
+      [2, 1],
+      [5402, 9],
+      [5403, 9],
+    ],
+  });
   await show("chart", { channels: "a/x" }, [0, 5403]);
   return columns();
 };
@@ -18,7 +27,10 @@ const outage = async () => {
 test("case 1: two strokes and one gap with no trace in it; the cursor gives the stale Reading", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(outage);
-  assert.deepEqual(stretches(columns, isBlue), [[0, 0], [537, 537]]);
+  assert.deepEqual(stretches(columns, isBlue), [
+    [0, 0],
+    [537, 537],
+  ]);
   assert.deepEqual(stretches(columns, isMarked), [[1, 536]]);
   await pointAt(page, page.locator(".plot"), 0.5);
   await tooltip(page, /12:45:0.*a\/x 1 stale source silent, observed 12:00:02/);
@@ -29,7 +41,10 @@ test("case 2: a slow channel is unbroken, with or without a fast one", async (t)
   for (const channels of ["a/slow", "a/slow, a/fast"]) {
     const columns = await page.evaluate(async (channels) => {
       const config = { sources: { a: { channels: { fast: { interval: "1s" }, slow: { interval: "1m" } } } } };
-      await feedOf(config, 600, { "a/fast": count(0, 600).map((s) => [s, 1]), "a/slow": count(0, 600, 60).map((s) => [s, 5]) });
+      await feedOf(config, 600, {
+        "a/fast": count(0, 600).map((s) => [s, 1]),
+        "a/slow": count(0, 600, 60).map((s) => [s, 5]),
+      });
       return globalThis.columns(await show("chart", { channels }, [0, 600]));
     }, channels);
     assert.deepEqual([stretches(columns, isBlue), stretches(columns, isMarked)], [[[0, 537]], []]);
@@ -39,7 +54,11 @@ test("case 2: a slow channel is unbroken, with or without a fast one", async (t)
 test("case 3: a short hole and a spike show at every zoom", async (t) => {
   const { page } = await open(t);
   await page.evaluate(async () => {
-    await feedOf({ interval: "1s" }, 86400, { "a/x": count(0, 86400).filter((s) => s <= 40000 || s >= 40010).map((s) => [s, s === 40020 ? 100 : 0]) });
+    await feedOf({ interval: "1s" }, 86400, {
+      "a/x": count(0, 86400)
+        .filter((s) => s <= 40000 || s >= 40010)
+        .map((s) => [s, s === 40020 ? 100 : 0]),
+    });
     await show("chart", { channels: "a/x", min: 0, max: 100 });
   });
   for (const reach of [40000, 5000, 300, 30]) {
@@ -49,38 +68,62 @@ test("case 3: a short hole and a spike show at every zoom", async (t) => {
       return globalThis.columns();
     }, reach);
     const [[first, last], ...others] = stretches(columns, isMarked);
-    assert.ok(!others.length && first <= 269 && last >= 268 && Math.abs(last - first + 1 - (10 / (2 * reach)) * 538) <= 2, `${reach}: ${first}..${last}`);
-    assert.ok(Math.abs(Math.min(...columns.flatMap((column) => column.blue)) - 8) <= 1, "the spike reaches the top of the scale");
+    assert.ok(
+      !others.length && first <= 269 && last >= 268 && Math.abs(last - first + 1 - (10 / (2 * reach)) * 538) <= 2,
+      `${reach}: ${first}..${last}`,
+    );
+    assert.ok(
+      Math.abs(Math.min(...columns.flatMap((column) => column.blue)) - 8) <= 1,
+      "the spike reaches the top of the scale",
+    );
   }
 });
 
 test("case 4: a lone reading is a dot between two gaps", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(async () => {
-    await feedOf({ interval: "1s" }, 210, { "a/x": [...count(0, 10), ...count(200, 210)].map((s) => [s, 1]).concat([[100, 7]]) });
+    await feedOf({ interval: "1s" }, 210, {
+      "a/x": [...count(0, 10), ...count(200, 210)].map((s) => [s, 1]).concat([[100, 7]]),
+    });
     return globalThis.columns(await show("chart", { channels: "a/x" }, [0, 210]));
   });
   const [, [first, last]] = stretches(columns, isBlue);
   assert.deepEqual([stretches(columns, isBlue).length, stretches(columns, isMarked).length], [3, 2]);
-  assert.ok(first <= 255 && last >= 257 && last - first < 6 && columns[256].blue.length >= 4 && columns[256].blue[0] > 8);
+  assert.ok(
+    first <= 255 && last >= 257 && last - first < 6 && columns[256].blue.length >= 4 && columns[256].blue[0] > 8,
+  );
 });
 
 test("case 5: an on-change channel is flat, then steps", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(async () => {
-    await feedOf({ sources: { a: { heartbeat: "30s", channels: { x: { mode: "on-change" } } } } }, 28800, { "a/x": [[0, 0], [25200, 307]] });
+    await feedOf({ sources: { a: { heartbeat: "30s", channels: { x: { mode: "on-change" } } } } }, 28800, {
+      "a/x": [
+        [0, 0],
+        [25200, 307],
+      ],
+    });
     feed.push(count(0, 28800, 30).map((s) => ({ type: "heartbeat", source: "a", time: at(s) })));
     return globalThis.columns(await show("chart", { channels: "a/x" }, [0, 28800]));
   });
   const levels = (from, to) => new Set(columns.slice(from, to).map((column) => String(column.blue))).size;
-  assert.deepEqual([levels(1, 468), levels(473, 537), stretches(columns, isBlue), stretches(columns, isMarked)], [1, 1, [[0, 537]], []]);
+  assert.deepEqual(
+    [levels(1, 468), levels(473, 537), stretches(columns, isBlue), stretches(columns, isMarked)],
+    [1, 1, [[0, 537]], []],
+  );
   assert.ok(columns[470].blue.length > 150);
 });
 
 test("case 6: bad readings make no dip and no bridge, and an uncertain one has its own marker", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(async () => {
-    const points = [[0, 5], [1, 0, { quality: "BadSensorFailure" }], [2, null], [3, 6, { quality: "uncertain" }], [4, 6]];
+    const points = [
+      [0, 5],
+      [1, 0, { quality: "BadSensorFailure" }],
+      [2, null],
+      [3, 6, { quality: "uncertain" }],
+      [4, 6],
+    ];
     await feedOf({ interval: "1s" }, 4, { "a/x": points });
     return globalThis.columns(await show("chart", { channels: "a/x", min: 0, max: 8 }, [-1, 5]));
   });
@@ -97,14 +140,24 @@ test("case 7: stale at 3.001 in tile, tooltip, API and export", async (t) => {
     page.evaluate(async (seconds) => {
       globalThis.clock = at(seconds);
       await Promise.all([tile, chart].map((one) => one.updateComplete));
-      return [tile.shadowRoot.querySelector(".state").textContent, feed.reading("a/x").state, chart.toCSV().includes(",stale,")];
+      return [
+        tile.shadowRoot.querySelector(".state").textContent,
+        feed.reading("a/x").state,
+        chart.toCSV().includes(",stale,"),
+      ];
     }, seconds);
   await page.evaluate(async () => {
     await feedOf({ sources: { a: { interval: "1s", channels: { x: {}, y: {} } } } }, 0, { "a/x": [[0, 42.3]] });
     globalThis.tile = await show("value", { channel: "a/x" });
     globalThis.chart = await show("chart", { channels: "a/x, a/y", span: "1m" });
   });
-  assert.deepEqual([await seen(3), await seen(3.001)], [["live", "live", false], ["stale", "stale", true]]);
+  assert.deepEqual(
+    [await seen(3), await seen(3.001)],
+    [
+      ["live", "live", false],
+      ["stale", "stale", true],
+    ],
+  );
   await page.locator(".plot").press("End");
   await tooltip(page, /42.3 stale.*a\/y – unknown not seen yet/);
   assert.match(await page.locator("figcaption").textContent(), /a\/y.*never seen/);
@@ -115,9 +168,14 @@ test("case 8: the axis goes on with the clock, and the open gap grows", async (t
   await page.evaluate(async () => {
     await feedOf({ interval: "1s" }, 10, { "a/x": count(0, 10).map((s) => [s, s]) });
     globalThis.events = [];
-    (await show("chart", { channels: "a/x", span: "100s" })).addEventListener("freshgate-stale", (event) => events.push(event.detail.channel));
+    (await show("chart", { channels: "a/x", span: "100s" })).addEventListener("freshgate-stale", (event) =>
+      events.push(event.detail.channel),
+    );
   });
-  for (const [seconds, from] of [[40, 377], [70, 215]]) {
+  for (const [seconds, from] of [
+    [40, 377],
+    [70, 215],
+  ]) {
     await page.evaluate((seconds) => (globalThis.clock = at(seconds)), seconds);
     await eventually(async () => {
       const [[first, last]] = stretches(await page.evaluate(() => columns()), isMarked);
@@ -130,7 +188,10 @@ test("case 8: the axis goes on with the clock, and the open gap grows", async (t
 test("case 10: an export invents no rows, keeps the gap, and is safe in a spreadsheet", async (t) => {
   const { page } = await open(t);
   const csv = await page.evaluate(async () => {
-    await feedOf({ interval: "1s" }, 20, { "s/a": count(0, 20).map((s) => [s, -s]), "s/=b()": count(0, 5).map((s) => [s, 1]) });
+    await feedOf({ interval: "1s" }, 20, {
+      "s/a": count(0, 20).map((s) => [s, -s]),
+      "s/=b()": count(0, 5).map((s) => [s, 1]),
+    });
     return (await show("chart", { channels: "s/a, s/=b()", timezone: "Asia/Kolkata" }, [0, 21])).toCSV();
   });
   const rows = csv.trim().split("\r\n");
@@ -142,7 +203,10 @@ test("case 10: an export invents no rows, keeps the gap, and is safe in a spread
 test("case 12: every order of arrival gives the same pixels", async (t) => {
   const { page } = await open(t);
   const pictures = await page.evaluate(async () => {
-    const orders = (items) => (items.length ? items.flatMap((item) => orders(items.filter((other) => other !== item)).map((rest) => [item, ...rest])) : [[]]);
+    const orders = (items) =>
+      items.length
+        ? items.flatMap((item) => orders(items.filter((other) => other !== item)).map((rest) => [item, ...rest]))
+        : [[]];
     const pictures = [];
     for (const order of orders([0, 1, 2, 3])) {
       await feedOf({ interval: "1s" }, 3);
@@ -162,10 +226,20 @@ test("case 18: the repeated autumn hour is two points an hour apart, each with i
   const { page } = await open(t, { context: { timezoneId: "America/New_York" } });
   const columns = await page.evaluate(async () => {
     const start = (Date.parse("2026-10-25T00:00:00Z") - at(0)) / 1000;
-    await feedOf({ interval: "1s" }, start + 7200, { "a/x": [[start + 1800, 1], [start + 5400, 2]] });
-    return globalThis.columns(await show("chart", { channels: "a/x", timezone: "Europe/Berlin" }, [start, start + 7200]));
+    await feedOf({ interval: "1s" }, start + 7200, {
+      "a/x": [
+        [start + 1800, 1],
+        [start + 5400, 2],
+      ],
+    });
+    return globalThis.columns(
+      await show("chart", { channels: "a/x", timezone: "Europe/Berlin" }, [start, start + 7200]),
+    );
   });
-  assert.deepEqual(stretches(columns, isBlue).map(([first, last]) => Math.round((first + last) / 2 / 134.5)), [1, 3]);
+  assert.deepEqual(
+    stretches(columns, isBlue).map(([first, last]) => Math.round((first + last) / 2 / 134.5)),
+    [1, 3],
+  );
   await page.locator(".plot").press("Home");
   await tooltip(page, /2026-10-25 02:30:00 \+02:00 a\/x 1 live/);
   await page.keyboard.press("ArrowRight");
@@ -180,7 +254,11 @@ const staircase = async (parent) => {
 };
 
 test("case 21: the canvas follows the pixel ratio, and the cursor picks the same reading", async (t) => {
-  for (const [deviceScaleFactor, width] of [[1, 600], [2, 1200], [1.25, 750]]) {
+  for (const [deviceScaleFactor, width] of [
+    [1, 600],
+    [2, 1200],
+    [1.25, 750],
+  ]) {
     const { page } = await open(t, { context: { deviceScaleFactor } });
     assert.equal(await page.evaluate(staircase), width);
     await pointAt(page, page.locator(".plot"), 7.1 / 20);
@@ -204,7 +282,13 @@ test("case 27: a named chart steps through readings and gaps by keyboard, and a 
   const { page } = await open(t);
   await page.evaluate(outage);
   await page.getByRole("application", { name: "Chart of a/x" }).focus();
-  for (const said of [/12:00:00.*live, 1,/, /12:00:01/, /12:00:02/, /stale, 1, source silent, observed 12:00:02/, /13:30:02.*live, 9,/]) {
+  for (const said of [
+    /12:00:00.*live, 1,/,
+    /12:00:01/,
+    /12:00:02/,
+    /stale, 1, source silent, observed 12:00:02/,
+    /13:30:02.*live, 9,/,
+  ]) {
     await page.keyboard.press("ArrowRight");
     await eventually(async () => assert.match(await page.getByRole("status").last().textContent(), said));
   }
@@ -221,8 +305,16 @@ test("drag, wheel, pan and pinch change the range, repaint nothing on hover, and
     await show("chart", { channels: "a/x", span: "100s" });
   });
   const plot = page.locator(".plot");
-  const range = () => page.evaluate(() => element.range && [element.range.from, element.range.to].map((time) => Math.round((time - at(0)) / 1000)));
-  const drag = async (from, to) => (await pointAt(page, plot, from), await page.mouse.down(), await pointAt(page, plot, to), page.mouse.up());
+  const range = () =>
+    page.evaluate(
+      () => element.range && [element.range.from, element.range.to].map((time) => Math.round((time - at(0)) / 1000)),
+    );
+  const drag = async (from, to) => (
+    await pointAt(page, plot, from),
+    await page.mouse.down(),
+    await pointAt(page, plot, to),
+    page.mouse.up()
+  );
   const paints = await page.evaluate(() => spy.paints.length);
   for (const share of [0.1, 0.4, 0.8]) await pointAt(page, plot, share);
   await tooltip(page, /observed 12:01:(19|20)/);
@@ -239,7 +331,11 @@ test("drag, wheel, pan and pinch change the range, repaint nothing on hover, and
   await eventually(async () => assert.deepEqual(await range(), [40, 60]));
 
   const session = await page.context().newCDPSession(page);
-  const touch = (type, ...offsets) => session.send("Input.dispatchTouchEvent", { type, touchPoints: offsets.map((offset, id) => ({ x: x + offset, y, id })) });
+  const touch = (type, ...offsets) =>
+    session.send("Input.dispatchTouchEvent", {
+      type,
+      touchPoints: offsets.map((offset, id) => ({ x: x + offset, y, id })),
+    });
   await touch("touchStart", -50, 50);
   await touch("touchMove", -100, 100);
   await touch("touchEnd");
@@ -252,8 +348,14 @@ test("text from a feed stays text", async (t) => {
   const { page } = await open(t);
   const outcome = await page.evaluate(async () => {
     const markup = "<img src=x onerror=alert(1)>";
-    await feedOf({ sources: { [markup]: { channels: { [markup]: { label: markup, unit: markup, interval: "1s" } } } } }, 0);
-    feed.push([{ source: markup, channel: markup, value: 1, quality: `Uncertain${markup}` }, { source: markup, time: markup }]);
+    await feedOf(
+      { sources: { [markup]: { channels: { [markup]: { label: markup, unit: markup, interval: "1s" } } } } },
+      0,
+    );
+    feed.push([
+      { source: markup, channel: markup, value: 1, quality: `Uncertain${markup}` },
+      { source: markup, time: markup },
+    ]);
     const { shadowRoot } = await show("dashboard", {});
     const found = [];
     for (const tab of shadowRoot.querySelectorAll("[role=tab]")) {

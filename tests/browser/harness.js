@@ -60,9 +60,13 @@ export async function site({ folders = { "/": bundle }, pages = {}, headers = {}
   const server = createServer((request, response) => {
     const path = new URL(request.url, "http://localhost").pathname;
     const files = Object.entries(folders).filter(([prefix]) => path.startsWith(prefix));
-    const file = files.map(([prefix, folder]) => join(folder, path.slice(prefix.length))).find((file) => extname(file) && existsSync(file));
+    const file = files
+      .map(([prefix, folder]) => join(folder, path.slice(prefix.length)))
+      .find((file) => extname(file) && existsSync(file));
     const body = pages[path] ?? (path === "/" ? blank : file && readFileSync(file));
-    response.writeHead(body ? 200 : 404, { "content-type": TYPES[extname(path) || ".html"] ?? "text/plain", ...headers }).end(body);
+    response
+      .writeHead(body ? 200 : 404, { "content-type": TYPES[extname(path) || ".html"] ?? "text/plain", ...headers })
+      .end(body);
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   const sockets = new WebSocketServer({ server });
@@ -72,7 +76,8 @@ export async function site({ folders = { "/": bundle }, pages = {}, headers = {}
     self.connections.push(request.url);
     socket.on("message", (message) => self.heard.push(String(message)));
   });
-  self.send = (frame) => sockets.clients.forEach((socket) => socket.send(typeof frame === "string" ? frame : JSON.stringify(frame)));
+  self.send = (frame) =>
+    sockets.clients.forEach((socket) => socket.send(typeof frame === "string" ? frame : JSON.stringify(frame)));
   self.hangUp = () => sockets.clients.forEach((socket) => socket.terminate());
   self.close = () => (self.hangUp(), server.closeAllConnections(), server.close());
   return self;

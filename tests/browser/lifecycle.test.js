@@ -10,21 +10,36 @@ const reading = () => ({ source: "a", channel: "x", value: Math.random() });
 test("case 22: 40 elements share one socket and one wasm instance, and those off screen are not drawn", async (t) => {
   const { page, server } = await open(t, { context: { viewport: { width: 800, height: 790 } } });
   await page.evaluate((src) => {
-    document.body.innerHTML = `<freshgate-chart src="${src}" channels="a/x" style="height: 100px"></freshgate-chart>`.repeat(40);
+    document.body.innerHTML =
+      `<freshgate-chart src="${src}" channels="a/x" style="height: 100px"></freshgate-chart>`.repeat(40);
   }, server.feedUrl);
-  const drawn = () => page.evaluate(() => [...new Set(spy.paints)].map((canvas) => [...document.body.children].indexOf(canvas.getRootNode().host)).sort((a, b) => a - b));
+  const drawn = () =>
+    page.evaluate(() =>
+      [...new Set(spy.paints)]
+        .map((canvas) => [...document.body.children].indexOf(canvas.getRootNode().host))
+        .sort((a, b) => a - b),
+    );
   await eventually(async () => (server.send(reading()), (await drawn()).length >= 8));
   await sleep(600);
-  assert.deepEqual([await drawn(), server.connections.length, await page.evaluate(() => spy.instances)], [[0, 1, 2, 3, 4, 5, 6, 7], 1, 1]);
+  assert.deepEqual(
+    [await drawn(), server.connections.length, await page.evaluate(() => spy.instances)],
+    [[0, 1, 2, 3, 4, 5, 6, 7], 1, 1],
+  );
   await page.evaluate(() => scrollTo(0, 1e6));
   await eventually(async () => (await drawn()).includes(39));
 });
 
 test("case 24: a strict CSP is not violated, and a missing permission is named", async (t) => {
-  const pages = { "/": `<!doctype html><script type="module" src="/freshgate.js"></script><freshgate-dashboard src="demo"></freshgate-dashboard>` };
-  const init = () => addEventListener("securitypolicyviolation", (event) => (globalThis.violation = event.violatedDirective));
-  const under = (policy) => open(t, { init, loadsBundle: false, serve: { pages, headers: { "content-security-policy": policy } } });
-  const { page } = await under("default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; require-trusted-types-for 'script'");
+  const pages = {
+    "/": `<!doctype html><script type="module" src="/freshgate.js"></script><freshgate-dashboard src="demo"></freshgate-dashboard>`,
+  };
+  const init = () =>
+    addEventListener("securitypolicyviolation", (event) => (globalThis.violation = event.violatedDirective));
+  const under = (policy) =>
+    open(t, { init, loadsBundle: false, serve: { pages, headers: { "content-security-policy": policy } } });
+  const { page } = await under(
+    "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; require-trusted-types-for 'script'",
+  );
   await page.getByText("mm/s").first().waitFor();
   assert.equal(await page.evaluate(() => globalThis.violation), undefined);
   await (await under("default-src 'self'")).page.getByText("Add 'wasm-unsafe-eval'").waitFor();
@@ -52,24 +67,35 @@ test("case 25: attaching and detaching before the wasm loads, then moving, leave
   });
   assert.deepEqual([moved, server.connections.length], [[1, 1], 1]);
   await page.evaluate(() => element.remove());
-  await eventually(async () => server.sockets.clients.size === 0 && (await page.evaluate(() => spy.timers.size + element.shadowRoot.childNodes.length)) === 0);
+  await eventually(
+    async () =>
+      server.sockets.clients.size === 0 &&
+      (await page.evaluate(() => spy.timers.size + element.shadowRoot.childNodes.length)) === 0,
+  );
 });
 
 test("creating and removing elements 500 times leaves bytes, listeners, timers and sockets where they began", async (t) => {
   const { page, server } = await open(t);
   const cycle = (rounds) =>
-    page.evaluate(async ([src, rounds]) => {
-      for (let round = 0; round < rounds; round++) {
-        await show(["chart", "dashboard", "windows", "value"][round % 4], { src, channels: "a/x", config: { debounce: `${round % 2}s` } });
-        element.feed.push({ source: "a", channel: "x", time: at(0), value: 1 });
-        await element.updateComplete;
-        element.remove();
-        await new Promise((resolve) => setTimeout(resolve, round % 50 ? 0 : 120));
-      }
-      await new Promise((resolve) => setTimeout(resolve, 400));
-      const sockets = [...spy.sockets].filter((socket) => socket.readyState < WebSocket.CLOSING).length;
-      return { bytes: diagnostics.liveBytes(), listeners: spy.listeners, timers: spy.timers.size, sockets };
-    }, [server.feedUrl, rounds]);
+    page.evaluate(
+      async ([src, rounds]) => {
+        for (let round = 0; round < rounds; round++) {
+          await show(["chart", "dashboard", "windows", "value"][round % 4], {
+            src,
+            channels: "a/x",
+            config: { debounce: `${round % 2}s` },
+          });
+          element.feed.push({ source: "a", channel: "x", time: at(0), value: 1 });
+          await element.updateComplete;
+          element.remove();
+          await new Promise((resolve) => setTimeout(resolve, round % 50 ? 0 : 120));
+        }
+        await new Promise((resolve) => setTimeout(resolve, 400));
+        const sockets = [...spy.sockets].filter((socket) => socket.readyState < WebSocket.CLOSING).length;
+        return { bytes: diagnostics.liveBytes(), listeners: spy.listeners, timers: spy.timers.size, sockets };
+      },
+      [server.feedUrl, rounds],
+    );
   const before = await cycle(20);
   const after = await cycle(500);
   // Only the cache of drawn characters may grow, as the clock shows new digits.
@@ -85,7 +111,13 @@ test("a panic covers every element, now and later", async (t) => {
     await show("chart", { src: "demo" });
   });
   await sleep(700);
-  assert.deepEqual([await page.getByRole("alert").filter({ hasText: "Freshgate has stopped" }).count(), await page.locator("canvas").count()], [5, 0]);
+  assert.deepEqual(
+    [
+      await page.getByRole("alert").filter({ hasText: "Freshgate has stopped" }).count(),
+      await page.locator("canvas").count(),
+    ],
+    [5, 0],
+  );
 });
 
 test("a wasm file that is not found, a bad configuration and a bad attribute each say what to do", async (t) => {
@@ -105,7 +137,9 @@ test("a wasm file that is not found, a bad configuration and a bad attribute eac
 test("properties set before the upgrade count, and a listener may call back in or close the feed", async (t) => {
   const { page } = await open(t, { loadsBundle: false });
   const outcome = await page.evaluate(async () => {
-    const early = Object.assign(document.body.appendChild(document.createElement("freshgate-chart")), { range: { from: at(0), to: at(9) } });
+    const early = Object.assign(document.body.appendChild(document.createElement("freshgate-chart")), {
+      range: { from: at(0), to: at(9) },
+    });
     Object.assign(globalThis, await import("/freshgate.js"));
     early.feed = await feedOf({ interval: "1s" }, 0, { "a/x": [[0, 1]] });
     await early.updateComplete;
@@ -114,7 +148,12 @@ test("properties set before the upgrade count, and a listener may call back in o
     globalThis.clock = at(60);
     feed.push({ source: "b", value: 1 });
     await early.updateComplete;
-    return [early.range.to - early.range.from, seen, feed.status, early.shadowRoot.textContent.includes("Disconnected")];
+    return [
+      early.range.to - early.range.from,
+      seen,
+      feed.status,
+      early.shadowRoot.textContent.includes("Disconnected"),
+    ];
   });
   assert.deepEqual(outcome, [9000, "stale", "closed", true]);
 });

@@ -5,22 +5,34 @@ import { NOON, eventually, sleep } from "./harness.js";
 import { inBrowser } from "./page.js";
 
 const open = inBrowser();
-const readings = (from, to, start = NOON) => Array.from({ length: to - from + 1 }, (_, index) => ({ source: "a", channel: "x", time: start + (from + index) * 1000, value: 1 }));
+const readings = (from, to, start = NOON) =>
+  Array.from({ length: to - from + 1 }, (_, index) => ({
+    source: "a",
+    channel: "x",
+    time: start + (from + index) * 1000,
+    value: 1,
+  }));
 const channel = (page) => page.evaluate(() => feed.report().channels[0]);
 
 async function connect(t, { config = { interval: "1s" }, handSet, ...options } = {}) {
   const { page, server } = await open(t, options);
-  await page.evaluate(async ([url, config, handSet]) => {
-    globalThis.feed = await Feed.create({ url, config, now: handSet ? () => clock : undefined });
-    await show("chart", { channels: "a/x" });
-  }, [server.feedUrl, config, handSet]);
+  await page.evaluate(
+    async ([url, config, handSet]) => {
+      globalThis.feed = await Feed.create({ url, config, now: handSet ? () => clock : undefined });
+      await show("chart", { channels: "a/x" });
+    },
+    [server.feedUrl, config, handSet],
+  );
   await eventually(() => server.sockets.clients.size === 1);
   return { page, server };
 }
 
 /** Sends a clock and a reading ten times a second, until told to stop. */
 function stream(t, server) {
-  const timer = setInterval(() => server.send([{ type: "clock", time: Date.now() }, ...readings(0, 0, Date.now())]), 100);
+  const timer = setInterval(
+    () => server.send([{ type: "clock", time: Date.now() }, ...readings(0, 0, Date.now())]),
+    100,
+  );
   t.after(() => clearInterval(timer));
   return () => clearInterval(timer);
 }
@@ -37,7 +49,10 @@ test("case 13: a hidden tab or element loses nothing, and redraws once on its re
     await page.evaluate(() => ([globalThis.clock, spy.paints] = [at(599), []]));
     for (const reading of readings(0, 599)) server.send(reading);
     await eventually(async () => (await channel(page))?.counts.stored === 600);
-    assert.deepEqual([(await channel(page)).gaps, server.connections.length, await page.evaluate(() => spy.paints.length)], [[], 1, 0]);
+    assert.deepEqual(
+      [(await channel(page)).gaps, server.connections.length, await page.evaluate(() => spy.paints.length)],
+      [[], 1, 0],
+    );
     await page.evaluate(() => {
       element.style.display = "";
       globalThis.requestAnimationFrame = globalThis.realFrame ?? requestAnimationFrame;
@@ -56,7 +71,10 @@ test("case 14: a feed that stops sending its clock is lost within 15 s, and the 
   await eventually(() => server.connections.length === 2, 15_000);
   stream(t, server);
   await eventually(async () => (await channel(page)).reading.state === "live");
-  assert.deepEqual((await channel(page)).gaps.map((gap) => gap.reason), ["disconnected"]);
+  assert.deepEqual(
+    (await channel(page)).gaps.map((gap) => gap.reason),
+    ["disconnected"],
+  );
   assert.deepEqual(server.heard, [], "nothing is sent to someone else's socket");
 });
 
@@ -117,16 +135,32 @@ test("case 17: over seven simulated days, memory levels off and a dead channel k
       for (const start of count(day * 86400, (day + 1) * 86400 - 1, 1800)) {
         globalThis.clock = at(start + 1800);
         const names = ["x", ...count(0, 7).map((index) => `n${start}-${index}`)];
-        feed.push(names.map((channel) => ({ source: "a", channel, times: count(start, start + 1790, 10).map(at), values: count(1, 180) })));
+        feed.push(
+          names.map((channel) => ({
+            source: "a",
+            channel,
+            times: count(start, start + 1790, 10).map(at),
+            values: count(1, 180),
+          })),
+        );
         await element.updateComplete;
       }
       spy.paints = [];
     }, day);
     await session.send("HeapProfiler.collectGarbage");
-    sizes.push([await page.evaluate(() => diagnostics.liveBytes()), (await session.send("Runtime.getHeapUsage")).usedSize]);
+    sizes.push([
+      await page.evaluate(() => diagnostics.liveBytes()),
+      (await session.send("Runtime.getHeapUsage")).usedSize,
+    ]);
   }
-  assert.ok(sizes[6].every((size, kind) => size < 1.25 * Math.max(sizes[2][kind], sizes[3][kind])), JSON.stringify(sizes));
-  assert.deepEqual(await page.evaluate(() => [feed.reading("old/x").value, feed.reading("old/x").state]), [42.3, "stale"]);
+  assert.ok(
+    sizes[6].every((size, kind) => size < 1.25 * Math.max(sizes[2][kind], sizes[3][kind])),
+    JSON.stringify(sizes),
+  );
+  assert.deepEqual(await page.evaluate(() => [feed.reading("old/x").value, feed.reading("old/x").state]), [
+    42.3,
+    "stale",
+  ]);
   assert.match(await page.evaluate(() => feed.report().rejections[0].cause), /limit of 500 channels/);
 });
 
@@ -134,11 +168,16 @@ test("a browser clock that is 5 minutes fast or slow changes no state or verdict
   const outcomes = [];
   for (const error of [0, 300e3, -300e3]) {
     const init = `{ const real = Date.now; Date.now = () => real() + ${error}; }`;
-    const { page, server } = await connect(t, { init, config: { interval: "1s", window: "10s", debounce: "0s", stale: "30s", required: ["a"] } });
+    const { page, server } = await connect(t, {
+      init,
+      config: { interval: "1s", window: "10s", debounce: "0s", stale: "30s", required: ["a"] },
+    });
     const now = Math.floor(Date.now() / 10_000) * 10_000 + 1000;
     server.send([{ type: "clock", time: now }, ...readings(-31, 0, now)]);
     await eventually(async () => (await channel(page))?.counts.stored === 32);
-    outcomes.push(await page.evaluate(() => [feed.reading("a/x").state, ...feed.report().windows.map((window) => window.state)]));
+    outcomes.push(
+      await page.evaluate(() => [feed.reading("a/x").state, ...feed.report().windows.map((window) => window.state)]),
+    );
   }
   assert.deepEqual(outcomes, Array(3).fill(["live", "ready", "ready", "ready", "open"]));
 });

@@ -16,18 +16,34 @@ const CREDENTIALS = { username: "display", password: "p w" };
 
 async function mosquitto(t) {
   const folder = mkdtempSync(join(tmpdir(), "freshgate-"));
-  const [tcp, web, passwords, settings] = [await freePort(), await freePort(), join(folder, "passwords"), join(folder, "mosquitto.conf")];
+  const [tcp, web, passwords, settings] = [
+    await freePort(),
+    await freePort(),
+    join(folder, "passwords"),
+    join(folder, "mosquitto.conf"),
+  ];
   execFileSync(which("mosquitto_passwd"), ["-c", "-b", passwords, CREDENTIALS.username, CREDENTIALS.password]);
-  writeFileSync(settings, `password_file ${passwords}\nlistener ${tcp} 127.0.0.1\nlistener ${web} 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n`);
+  writeFileSync(
+    settings,
+    `password_file ${passwords}\nlistener ${tcp} 127.0.0.1\nlistener ${web} 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n`,
+  );
   // Started by root, the broker becomes its own user before it reads these.
   for (const path of [folder, passwords]) chmodSync(path, 0o755);
   const client = ["-h", "127.0.0.1", "-p", String(tcp), "-u", CREDENTIALS.username, "-P", CREDENTIALS.password];
   let child;
   const broker = {
     url: `ws://127.0.0.1:${web}/mqtt`,
-    publish: (topic, input, ...flags) => execFileSync(which("mosquitto_pub"), [...client, "-q", "1", "-t", topic, "-s", ...flags], { input, stdio: "pipe" }),
-    send: (kind, seq, metrics, timestamp = Date.now()) => broker.publish(`spBv1.0/plant/${kind}`, codec.encodePayload({ timestamp, seq, metrics })),
-    start: async () => ((child = spawn(which("mosquitto"), ["-c", settings], { stdio: "ignore" })), eventually(() => broker.publish("$ready", "1"))),
+    publish: (topic, input, ...flags) =>
+      execFileSync(which("mosquitto_pub"), [...client, "-q", "1", "-t", topic, "-s", ...flags], {
+        input,
+        stdio: "pipe",
+      }),
+    send: (kind, seq, metrics, timestamp = Date.now()) =>
+      broker.publish(`spBv1.0/plant/${kind}`, codec.encodePayload({ timestamp, seq, metrics })),
+    start: async () => (
+      (child = spawn(which("mosquitto"), ["-c", settings], { stdio: "ignore" })),
+      eventually(() => broker.publish("$ready", "1"))
+    ),
     stop: () => (child.kill("SIGKILL"), once(child, "exit")),
     commands() {
       const listener = spawn(which("mosquitto_sub"), [...client, "-t", "spBv1.0/+/NCMD/#", "-F", "%t %x"]);
@@ -44,9 +60,22 @@ async function mosquitto(t) {
 
 async function watch(t, broker, mqtt, config) {
   const { page } = await open(t);
-  await page.evaluate(async (options) => ((globalThis.feed = await Feed.create(options)), void (await show("dashboard", {}))), { url: broker.url, config: { ...config, mqtt: { ...CREDENTIALS, ...mqtt } } });
-  const status = (expected) => eventually(async () => assert.equal(await page.evaluate(() => feed.status), expected), 20_000);
-  const reads = (id, ...expected) => eventually(async () => assert.deepEqual(await page.evaluate((id) => ["value", "state", "reason"].map((key) => feed.reading(id)[key]).filter((part) => part !== undefined), id), expected));
+  await page.evaluate(
+    async (options) => ((globalThis.feed = await Feed.create(options)), void (await show("dashboard", {}))),
+    { url: broker.url, config: { ...config, mqtt: { ...CREDENTIALS, ...mqtt } } },
+  );
+  const status = (expected) =>
+    eventually(async () => assert.equal(await page.evaluate(() => feed.status), expected), 20_000);
+  const reads = (id, ...expected) =>
+    eventually(async () =>
+      assert.deepEqual(
+        await page.evaluate(
+          (id) => ["value", "state", "reason"].map((key) => feed.reading(id)[key]).filter((part) => part !== undefined),
+          id,
+        ),
+        expected,
+      ),
+    );
   return { page, status, reads };
 }
 
@@ -76,19 +105,38 @@ test("Sparkplug: births, aliases, signed integers, history, nulls, quality, deat
   const broker = await mosquitto(t);
   const { page, status, reads } = await watch(t, broker, {});
   const bdSeq = (value) => ({ name: "bdSeq", type: "Int64", value });
-  const birth = (number, value) => broker.send("NBIRTH/edge", 0, [bdSeq(number), { name: "Temp", alias: 1, type: "Int8", value, timestamp: Date.now() - 86400e3 }]);
+  const birth = (number, value) =>
+    broker.send("NBIRTH/edge", 0, [
+      bdSeq(number),
+      { name: "Temp", alias: 1, type: "Int8", value, timestamp: Date.now() - 86400e3 },
+    ]);
   await status("open");
   birth(4, -1);
-  broker.send("DBIRTH/edge/pump", 1, [{ name: "Motor/Flow", alias: 2, type: "Float", value: 4.2, properties: { engUnit: { type: "String", value: "l/s" } } }]);
+  broker.send("DBIRTH/edge/pump", 1, [
+    {
+      name: "Motor/Flow",
+      alias: 2,
+      type: "Float",
+      value: 4.2,
+      properties: { engUnit: { type: "String", value: "l/s" } },
+    },
+  ]);
   await reads("plant.edge/Temp", -1, "live");
   await page.getByText("4.2 l/s").first().waitFor();
 
-  broker.send("NDATA/edge", 2, [{ alias: 1, type: "Int8", value: -100 }, { alias: 1, type: "Int8", value: 55, isHistorical: true, timestamp: Date.now() - 60e3 }]);
+  broker.send("NDATA/edge", 2, [
+    { alias: 1, type: "Int8", value: -100 },
+    { alias: 1, type: "Int8", value: 55, isHistorical: true, timestamp: Date.now() - 60e3 },
+  ]);
   await reads("plant.edge/Temp", -100, "live");
   broker.send("DDATA/edge/pump", 3, [{ alias: 2, type: "Float", value: null, isNull: true }]);
   await reads("plant.edge.pump/Motor/Flow", 4.2, "stale", "bad-quality");
-  broker.send("DDATA/edge/pump", 4, [{ alias: 2, type: "Float", value: 9, properties: { Quality: { type: "Int32", value: 500 } } }]);
-  await eventually(async () => (await page.evaluate(() => feed.reading("plant.edge.pump/Motor/Flow").status)) === "Stale");
+  broker.send("DDATA/edge/pump", 4, [
+    { alias: 2, type: "Float", value: 9, properties: { Quality: { type: "Int32", value: 500 } } },
+  ]);
+  await eventually(
+    async () => (await page.evaluate(() => feed.reading("plant.edge.pump/Motor/Flow").status)) === "Stale",
+  );
 
   broker.send("NDEATH/edge", undefined, [bdSeq(3)]);
   broker.send("DDATA/edge/pump", 5, [{ alias: 2, type: "Float", value: 5 }]);
@@ -117,7 +165,12 @@ test("a late joiner says so, and asks for a birth only when configured to", asyn
     const { page, status } = await watch(t, broker, { rebirth });
     await status("open");
     broker.send("NDATA/edge", 9, [{ alias: 1, type: "Double", value: 1 }]);
-    await eventually(async () => assert.match(await page.evaluate(() => feed.report().notices[0]), /plant.edge was born before this listener joined/));
+    await eventually(async () =>
+      assert.match(
+        await page.evaluate(() => feed.report().notices[0]),
+        /plant.edge was born before this listener joined/,
+      ),
+    );
     await sleep(300);
     await eventually(() => commands.length === Number(rebirth));
   }

@@ -7,7 +7,8 @@ import { NOON, launch, site } from "./harness.js";
 function helpers(NOON) {
   globalThis.at = (seconds) => NOON + Math.round(seconds * 1000);
   globalThis.clock = at(0);
-  globalThis.count = (from, to, step = 1) => Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => from + index * step);
+  globalThis.count = (from, to, step = 1) =>
+    Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => from + index * step);
 
   /** A feed on the page's hand-set clock, holding `[second, value, extra]` points by channel. */
   globalThis.feedOf = async (config, now, channels = {}) => {
@@ -36,17 +37,30 @@ function helpers(NOON) {
     const canvas = chart.shadowRoot.querySelector("canvas");
     const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return count(Math.round(52 * devicePixelRatio), width - Math.round(10 * devicePixelRatio) - 1).map((x) => {
-      const pixels = count(0, height - 25 * devicePixelRatio).map((y) => [y, ...data.subarray(4 * (y * width + x), 4 * (y * width + x) + 3)]);
+      const pixels = count(0, height - 25 * devicePixelRatio).map((y) => [
+        y,
+        ...data.subarray(4 * (y * width + x), 4 * (y * width + x) + 3),
+      ]);
       const rows = (test) => pixels.filter(([, ...colour]) => test(...colour)).map(([y]) => y);
-      return { blue: rows((r, g, b) => b - r > 60 && b - g > 60), green: rows((r, g, b) => g - r > 60 && g - b > 60), warm: rows((r, g, b) => r - b > 40) };
+      return {
+        blue: rows((r, g, b) => b - r > 60 && b - g > 60),
+        green: rows((r, g, b) => g - r > 60 && g - b > 60),
+        warm: rows((r, g, b) => r - b > 40),
+      };
     });
   };
 
   /** Counts what the page holds open, and what it draws. */
   const spy = (globalThis.spy = { sockets: new Set(), timers: new Set(), listeners: 0, paints: [], instances: 0 });
   const wrap = (owner, name, around) => (owner[name] = new Proxy(owner[name], { apply: around }));
-  globalThis.WebSocket = new Proxy(WebSocket, { construct: (Real, args) => [...spy.sockets.add(new Real(...args))].at(-1) });
-  wrap(CanvasRenderingContext2D.prototype, "putImageData", (real, self, args) => (spy.paints.push(self.canvas), real.apply(self, args)));
+  globalThis.WebSocket = new Proxy(WebSocket, {
+    construct: (Real, args) => [...spy.sockets.add(new Real(...args))].at(-1),
+  });
+  wrap(
+    CanvasRenderingContext2D.prototype,
+    "putImageData",
+    (real, self, args) => (spy.paints.push(self.canvas), real.apply(self, args)),
+  );
   wrap(WebAssembly, "instantiateStreaming", (real, self, args) => (spy.instances++, real.apply(self, args)));
   wrap(globalThis, "clearTimeout", (real, self, [id]) => (spy.timers.delete(id), real(id)));
   wrap(globalThis, "setTimeout", (real, self, [run, ms]) => {

@@ -9,12 +9,14 @@ import { inBrowser } from "./page.js";
 
 const TIME_KEYS = ["time", "completeUntil", "observedAt", "from", "to", "readyAt"];
 const at = (seconds) => NOON + Math.round(seconds * 1000);
-const parse = (json) => JSON.parse(json, (key, value) => (TIME_KEYS.includes(key) && value !== null ? at(value) : value));
+const parse = (json) =>
+  JSON.parse(json, (key, value) => (TIME_KEYS.includes(key) && value !== null ? at(value) : value));
 const open = inBrowser();
 
 function compile(lines) {
   const scenario = { config: {}, messages: [], checks: [] };
-  const send = (id, time, value, received) => scenario.messages.push({ source: id.split("/")[0], channel: id.split("/")[1], time, value, received });
+  const send = (id, time, value, received) =>
+    scenario.messages.push({ source: id.split("/")[0], channel: id.split("/")[1], time, value, received });
   for (const line of lines) {
     const [word, first, verb, ...rest] = line.split(" ");
     if (word === "config") scenario.config = { window: "1m", ...JSON.parse(line.slice(7)) };
@@ -23,7 +25,9 @@ function compile(lines) {
       for (let second = from; second <= to; second += Number(rest[0] ?? 1)) send(first, at(second), 20, at(second));
     } else if (verb !== "send") scenario.checks.push({ now: at(first), verb, rest, line });
     else if (rest[0].startsWith("{")) scenario.messages.push({ ...parse(rest.join(" ")), received: at(first) });
-    else for (const pair of rest.slice(1)) send(rest[0], at(pair.split("=")[0]), JSON.parse(pair.split("=")[1]), at(first));
+    else
+      for (const pair of rest.slice(1))
+        send(rest[0], at(pair.split("=")[0]), JSON.parse(pair.split("=")[1]), at(first));
   }
   scenario.messages.sort((one, other) => one.received - other.received);
   return scenario;
@@ -54,7 +58,8 @@ async function inWasm({ config, messages, checks }) {
   let now = messages[0].received;
   const feed = await Feed.create({ config, now: () => now });
   const events = [];
-  for (const type of ["ready", "overdue", "corrected", "revoked", "stale", "live"]) feed.addEventListener(type, (event) => events.push(event.detail));
+  for (const type of ["ready", "overdue", "corrected", "revoked", "stale", "live"])
+    feed.addEventListener(type, (event) => events.push(event.detail));
   const seen = checks.map((check) => {
     while (messages[0]?.received <= check.now) {
       now = messages[0].received;
@@ -68,7 +73,9 @@ async function inWasm({ config, messages, checks }) {
 
 const folder = join(root, "tests/scenarios");
 for (const file of readdirSync(folder).filter((name) => name.endsWith(".txt"))) {
-  for (const text of readFileSync(join(folder, file), "utf8").split(/^scenario /m).slice(1)) {
+  for (const text of readFileSync(join(folder, file), "utf8")
+    .split(/^scenario /m)
+    .slice(1)) {
     const [name, ...lines] = text.trim().split("\n");
     test(`${file}: ${name}`, async (t) => {
       const scenario = compile(lines);

@@ -13,12 +13,24 @@ const report = (page) => page.evaluate(() => document.querySelector("freshgate-d
 async function gate(t, config, env) {
   const folder = mkdtempSync(join(tmpdir(), "freshgate-"));
   writeFileSync(join(folder, "gate.json"), JSON.stringify(config));
-  const args = ["serve", "--store", join(folder, "gate.db"), "--config", join(folder, "gate.json"), "--listen", `127.0.0.1:${await freePort()}`];
+  const args = [
+    "serve",
+    "--store",
+    join(folder, "gate.db"),
+    "--config",
+    join(folder, "gate.json"),
+    "--listen",
+    `127.0.0.1:${await freePort()}`,
+  ];
   let server = await freshgate(args, env);
   t.after(() => server.close().then(() => rmSync(folder, { recursive: true })));
   return {
     url: server.url,
-    post: async (body) => assert.equal((await fetch(`${server.url}/ingest?token=write`, { method: "POST", body: JSON.stringify(body) })).status, 200),
+    post: async (body) =>
+      assert.equal(
+        (await fetch(`${server.url}/ingest?token=write`, { method: "POST", body: JSON.stringify(body) })).status,
+        200,
+      ),
     report: async () => (await fetch(`${server.url}/report?token=read`)).json(),
     restart: async (ms) => (await server.close(), await sleep(ms), (server = await freshgate(args, env))),
   };
@@ -26,43 +38,85 @@ async function gate(t, config, env) {
 
 test("tabs opened at different times and the server show the same verdicts and blame, through a restart", async (t) => {
   const tokens = { FRESHGATE_READ_TOKEN: "read", FRESHGATE_WRITE_TOKEN: "write" };
-  const server = await gate(t, { window: "500ms", debounce: "100ms", deadline: "200ms", interval: "100ms", stale: "1s", coverage: 0.5, required: ["a", "b"] }, tokens);
+  const server = await gate(
+    t,
+    {
+      window: "500ms",
+      debounce: "100ms",
+      deadline: "200ms",
+      interval: "100ms",
+      stale: "1s",
+      coverage: 0.5,
+      required: ["a", "b"],
+    },
+    tokens,
+  );
   const stream = async (steps) => {
     for (let step = 0; step < steps; step++, await sleep(100)) {
-      await server.post([{ source: "a", value: step }, ...(step % 10 < 6 ? [{ source: "b", time: Date.now() - 150, value: step }] : [])]);
+      await server.post([
+        { source: "a", value: step },
+        ...(step % 10 < 6 ? [{ source: "b", time: Date.now() - 150, value: step }] : []),
+      ]);
     }
   };
   const early = (await open(t, { url: `${server.url}/#token=read` })).page;
   await early.getByText("Live", { exact: true }).waitFor();
-  await early.evaluate(() => addEventListener("freshgate-ready", (event) => (globalThis.released ??= []).push(event.detail.start)));
+  await early.evaluate(() =>
+    addEventListener("freshgate-ready", (event) => (globalThis.released ??= []).push(event.detail.start)),
+  );
   await stream(25);
   await server.restart(1500);
   await stream(25);
   const later = (await open(t, { url: `${server.url}/#token=read` })).page;
   const until = Date.now();
-  const facts = ({ windows, channels }) => [windows.filter((window) => window.end < until), channels.map(({ id, gaps, counts }) => [id, gaps.filter((gap) => gap.to), counts])];
+  const facts = ({ windows, channels }) => [
+    windows.filter((window) => window.end < until),
+    channels.map(({ id, gaps, counts }) => [id, gaps.filter((gap) => gap.to), counts]),
+  ];
   await sleep(1500);
   await eventually(async () => {
     const expected = facts(await server.report());
     for (const page of [early, later]) assert.deepEqual(facts(await report(page)), expected);
-    assert.deepEqual((await early.evaluate(() => released)).sort(), expected[0].filter((window) => window.state === "ready").map((window) => window.start));
+    assert.deepEqual(
+      (await early.evaluate(() => released)).sort(),
+      expected[0].filter((window) => window.state === "ready").map((window) => window.start),
+    );
   }, 15_000);
   const { windows, channels } = await report(later);
-  assert.deepEqual(["ready", "overdue", "unknown"].filter((state) => !windows.some((window) => window.state === state)), []);
+  assert.deepEqual(
+    ["ready", "overdue", "unknown"].filter((state) => !windows.some((window) => window.state === state)),
+    [],
+  );
   assert.equal(channels[0].gaps[0].reason, "disconnected");
   assert.ok(!early.url().includes("read"), "the token is not in the link");
 });
 
 test("a page opens on recent history and loads older history as the user pans back", async (t) => {
-  const server = await gate(t, { interval: "1s", sources: { a: { heartbeat: "1s", channels: { x: {}, state: { mode: "on-change", stale: "1h" } } } } });
+  const server = await gate(t, {
+    interval: "1s",
+    sources: { a: { heartbeat: "1s", channels: { x: {}, state: { mode: "on-change", stale: "1h" } } } },
+  });
   const start = Math.floor(Date.now() / 1000) * 1000 - 3 * 86400e3;
-  const times = Array.from({ length: 3 * 86400 }, (_, second) => start + second * 1000).filter((_, second) => second < 1000 || second >= 2000);
-  await server.post([{ source: "a", channel: "x", times, values: times.map(() => 1) }, { source: "a", channel: "state", time: start, value: true }]);
+  const times = Array.from({ length: 3 * 86400 }, (_, second) => start + second * 1000).filter(
+    (_, second) => second < 1000 || second >= 2000,
+  );
+  await server.post([
+    { source: "a", channel: "x", times, values: times.map(() => 1) },
+    { source: "a", channel: "state", time: start, value: true },
+  ]);
   const { page } = await open(t, { url: server.url });
   await page.getByText("Live", { exact: true }).waitFor();
   assert.ok((await report(page)).notLoaded[0].to > start + 86400e3);
   const [state, x] = (await report(page)).channels;
   assert.deepEqual([state.reading.state, x.gaps.filter((gap) => gap.to)], ["live", []]);
-  await page.evaluate((start) => (document.querySelector("freshgate-dashboard").range = { from: start, to: start + 3600e3 }), start);
-  await eventually(async () => assert.deepEqual((await report(page)).channels[1].gaps.filter((gap) => gap.to), [{ from: start + 999e3, to: start + 2000e3, reason: "source-silent" }]));
+  await page.evaluate(
+    (start) => (document.querySelector("freshgate-dashboard").range = { from: start, to: start + 3600e3 }),
+    start,
+  );
+  await eventually(async () =>
+    assert.deepEqual(
+      (await report(page)).channels[1].gaps.filter((gap) => gap.to),
+      [{ from: start + 999e3, to: start + 2000e3, reason: "source-silent" }],
+    ),
+  );
 });

@@ -81,6 +81,7 @@ on_both_stores!(
     fifty_kills_lose_and_double_nothing,
     late_data_reaches_windows_that_have_left_memory,
     downtime_is_disconnected_and_blames_nobody,
+    a_new_configuration_takes_no_release_back,
     retention_deletes_old_windows_and_refuses_their_data,
     a_store_from_elsewhere_is_refused_by_name
 );
@@ -89,7 +90,10 @@ fn a_pipeline_can_wait_query_and_follow(folder: &Folder, store: &str) {
     let gate = Gate::new(folder, store, &two_sources());
     let server = gate.start();
     let wait = |timeout| run(&["wait", "--url", &server.url, "--window", "2026-07-03T12:00:00Z", "--timeout", timeout]);
-    assert_eq!(server.post(full("a", NOON)), (200, "{\"accepted\":10,\"setAside\":0,\"rejected\":0,\"errors\":[]}\n".into()));
+    assert_eq!(
+        server.post(full("a", NOON)),
+        (200, "{\"accepted\":10,\"setAside\":0,\"rejected\":0,\"errors\":[]}\n".into())
+    );
     let (code, _, error) = wait("300ms");
     assert!(code == 1 && error.ends_with("missing: b\n"), "{error}");
 
@@ -101,7 +105,10 @@ fn a_pipeline_can_wait_query_and_follow(folder: &Folder, store: &str) {
     assert!(frames[0].to_text().unwrap().contains("\"accepted\":10") && frames[1].is_ping());
     assert_eq!(wait("20s").0, 0);
     assert_eq!(gate.sql("SELECT window_start FROM freshness_ready"), [NOON]);
-    assert_eq!(gate.sql(&format!("SELECT observed_at FROM freshness_evidence WHERE window_start = {NOON}")), [NOON + 900; 2]);
+    assert_eq!(
+        gate.sql(&format!("SELECT observed_at FROM freshness_evidence WHERE window_start = {NOON}")),
+        [NOON + 900; 2]
+    );
 
     // A revision spoils the window, and a CSV mends it.
     server.post(json!({ "source": "a", "channel": "x", "time": NOON, "value": null, "revision": 1 }));
@@ -112,17 +119,23 @@ fn a_pipeline_can_wait_query_and_follow(folder: &Folder, store: &str) {
     let follow = |after: &str| {
         let stream = agent().get(format!("{}/events", server.url)).header("Last-Event-ID", after).call().unwrap();
         let lines = BufReader::new(stream.into_body().into_reader()).lines().map(Result::unwrap);
-        lines.filter_map(|line| serde_json::from_str::<Json>(line.strip_prefix("data: ")?).ok()).filter(|event| event["start"] == NOON)
+        lines
+            .filter_map(|line| serde_json::from_str::<Json>(line.strip_prefix("data: ")?).ok())
+            .filter(|event| event["start"] == NOON)
     };
     let events: Vec<_> = follow("0").take(3).collect();
     assert_eq!(events.iter().map(|event| &event["type"]).collect::<Vec<_>>(), ["ready", "revoked", "ready"]);
     assert_eq!(follow(&events[1]["seq"].to_string()).next().as_ref(), Some(&events[2]));
     let metrics = server.get("/metrics").1;
-    assert!(metrics.contains("freshgate_observations_total{channel=\"a/x\"} 11\n") && metrics.contains("freshgate_up 1\n"), "{metrics}");
+    assert!(
+        metrics.contains("freshgate_observations_total{channel=\"a/x\"} 11\n") && metrics.contains("freshgate_up 1\n"),
+        "{metrics}"
+    );
 }
 
 fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
-    let gate = Gate::new(folder, store, &json!({ "window": "1h", "debounce": "0s", "required": ["a'); DROP TABLE x;--"] }));
+    let gate =
+        Gate::new(folder, store, &json!({ "window": "1h", "debounce": "0s", "required": ["a'); DROP TABLE x;--"] }));
     let server = gate.start();
     let source = "a'); DROP TABLE x;--";
     let mut messages: Vec<_> = (0..40).chain(90..99).map(|minute| json!({ "source": source, "channel": "x", "time": NOON + minute * 60_000, "value": 0.1 * minute as f64 })).collect();
@@ -140,8 +153,21 @@ fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
     await_window(&server, NOON, "state", "ready");
     let facts = |server: &Server| {
         let report = server.json(&format!("/report?from={NOON}&to={}", NOON + 7_200_000));
-        let channel = |one: &Json| json!([one["id"], one["intervalMs"], one["counts"], one["reading"]["value"], one["gaps"][0], one["gaps"][1]]);
-        (report["channels"].as_array().unwrap().iter().map(channel).collect::<Vec<_>>(), report["windows"].clone(), report["rejected"].clone())
+        let channel = |one: &Json| {
+            json!([
+                one["id"],
+                one["intervalMs"],
+                one["counts"],
+                one["reading"]["value"],
+                one["gaps"][0],
+                one["gaps"][1]
+            ])
+        };
+        (
+            report["channels"].as_array().unwrap().iter().map(channel).collect::<Vec<_>>(),
+            report["windows"].clone(),
+            report["rejected"].clone(),
+        )
     };
     let before = facts(&server);
     drop(server);
@@ -172,11 +198,16 @@ fn fifty_kills_lose_and_double_nothing(folder: &Folder, store: &str) {
     assert!(complete > 100, "there was hardly any load: {acknowledged:?}");
     let server = gate.start();
     for (source, windows) in ["a", "b"].into_iter().zip(acknowledged) {
-        let query = format!("SELECT count(*) FROM freshgate_observations o, freshgate_channels c WHERE o.channel = c.id AND c.source = '{source}' AND time < {}", NOON + windows * 1000);
+        let query = format!(
+            "SELECT count(*) FROM freshgate_observations o, freshgate_channels c WHERE o.channel = c.id AND c.source = '{source}' AND time < {}",
+            NOON + windows * 1000
+        );
         assert_eq!(gate.sql(&query), [10 * windows]);
     }
     let expected: Vec<_> = (0..complete).map(|index| NOON + index * 1000).collect();
-    eventually("every complete window is ready", || gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1").starts_with(&expected).then_some(()));
+    eventually("every complete window is ready", || {
+        gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1").starts_with(&expected).then_some(())
+    });
     drop(server);
     assert_eq!(gate.announced(), gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1"));
 }
@@ -188,7 +219,11 @@ fn late_data_reaches_windows_that_have_left_memory(folder: &Folder, store: &str)
     let server = gate.start();
     for batch in 0..20 {
         let starts = (batch * 100..batch * 100 + 100).map(|index| NOON + index * 1000);
-        server.post(starts.flat_map(|start| [full("a", start), full("b", if start == NOON + 5000 { NOON } else { start })]).collect::<Json>());
+        server.post(
+            starts
+                .flat_map(|start| [full("a", start), full("b", if start == NOON + 5000 { NOON } else { start })])
+                .collect::<Json>(),
+        );
         await_window(&server, NOON + (batch * 100 + 99) * 1000, "state", "ready");
     }
     assert!(server.json("/report")["notLoaded"][0]["to"].as_i64() > Some(NOON + 1_000_000));
@@ -199,9 +234,34 @@ fn late_data_reaches_windows_that_have_left_memory(folder: &Folder, store: &str)
     assert_eq!(gate.announced(), (0..2000).map(|index| NOON + index * 1000).collect::<Vec<_>>());
 }
 
+fn a_new_configuration_takes_no_release_back(folder: &Folder, store: &str) {
+    let mut config = two_sources();
+    let server = Gate::new(folder, store, &config).start();
+    server.post(json!([full("a", NOON), full("b", NOON)]));
+    await_window(&server, NOON, "state", "ready");
+    drop(server);
+    config["sources"]["c"] = json!({});
+    config["sources"]["a"]["channels"]["new"] = json!({});
+    let gate = Gate::new(folder, store, &config);
+    let server = gate.start();
+    server.post(json!([{ "source": "a", "channel": "new", "value": 1 }, { "source": "c", "value": 1 }]));
+    assert_eq!(
+        (gate.sql("SELECT window_start FROM freshness_ready"), &window(&server, NOON + 1000)["missing"]),
+        (vec![NOON], &json!(["a", "b", "c"]))
+    );
+}
+
 fn downtime_is_disconnected_and_blames_nobody(folder: &Folder, store: &str) {
-    let gate = Gate::new(folder, store, &json!({ "window": "500ms", "deadline": "0s", "interval": "50ms", "stale": "2s", "coverage": 0.1, "required": ["a"] }));
-    let stream = |server: &Server| (0..20).for_each(|_| (drop(server.post(json!({ "source": "a", "value": 1 }))), std::thread::sleep(Duration::from_millis(40))).1);
+    let gate = Gate::new(
+        folder,
+        store,
+        &json!({ "window": "500ms", "deadline": "0s", "interval": "50ms", "stale": "2s", "coverage": 0.1, "required": ["a"] }),
+    );
+    let stream = |server: &Server| {
+        (0..20).for_each(|_| {
+            (drop(server.post(json!({ "source": "a", "value": 1 }))), std::thread::sleep(Duration::from_millis(40))).1
+        })
+    };
     stream(&gate.start());
     let stopped = now();
     std::thread::sleep(Duration::from_millis(2500));
@@ -209,7 +269,10 @@ fn downtime_is_disconnected_and_blames_nobody(folder: &Folder, store: &str) {
     stream(&server);
     let report = server.json(&format!("/report?from={}&to={}", stopped - 500, stopped + 2000));
     assert_eq!(report["channels"][0]["gaps"][0]["reason"], "disconnected");
-    assert_eq!((&window(&server, stopped + 1200)["state"], &report["sources"][0]["missing"]), (&json!("unknown"), &json!(0)));
+    assert_eq!(
+        (&window(&server, stopped + 1200)["state"], &report["sources"][0]["missing"]),
+        (&json!("unknown"), &json!(0))
+    );
 }
 
 fn retention_deletes_old_windows_and_refuses_their_data(folder: &Folder, store: &str) {
@@ -224,8 +287,14 @@ fn retention_deletes_old_windows_and_refuses_their_data(folder: &Folder, store: 
     config["retention"] = "1d".into();
     let gate = Gate::new(folder, store, &config);
     let server = gate.start();
-    eventually("the old window goes", || (gate.sql("SELECT window_start FROM freshness_ready") == [recent]).then_some(()));
-    assert_eq!(gate.sql("SELECT count(*) FROM freshgate_observations"), [22], "each channel keeps its last old observation");
+    eventually("the old window goes", || {
+        (gate.sql("SELECT window_start FROM freshness_ready") == [recent]).then_some(())
+    });
+    assert_eq!(
+        gate.sql("SELECT count(*) FROM freshgate_observations"),
+        [22],
+        "each channel keeps its last old observation"
+    );
     let (status, receipt) = server.post(full("a", NOON));
     assert!(status == 400 && receipt.contains("`retention`"), "{receipt}");
 }
@@ -274,7 +343,10 @@ fn a_lost_database_gives_errors_and_then_recovers() {
     assert_eq!([server.post(full("b", NOON)).0, server.get("/report").0], [503, 503]);
     assert!(server.get("/metrics").1.contains("freshgate_up 0"));
     postgres.start();
-    let missing = eventually("it recovers", || Some(server.get(&format!("/window?time={NOON}"))).filter(|answer| answer.0 == 200)).1;
+    let missing = eventually("it recovers", || {
+        Some(server.get(&format!("/window?time={NOON}"))).filter(|answer| answer.0 == 200)
+    })
+    .1;
     assert!(missing.contains(r#""missing":["b"]"#), "{missing}");
     assert_eq!(server.post(full("b", NOON)).0, 200);
     await_window(&server, NOON, "state", "ready");
@@ -286,8 +358,21 @@ fn a_full_disk_gives_errors_and_then_recovers() {
     let folder = Folder::new();
     let gate = Gate::new(&folder, &folder.path("gate.db"), &two_sources());
     // A limit on file size makes writes fail as a full disk does, and needs no root.
-    let server = Server::spawn(Command::new("sh").args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\"", BINARY]).args(gate.arguments()).stderr(Stdio::null()));
-    let limit = |size: &str| assert!(Command::new("prlimit").args(["--pid", &server.process.0.id().to_string(), &format!("--fsize={size}:")]).status().unwrap().success());
+    let server = Server::spawn(
+        Command::new("sh")
+            .args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\"", BINARY])
+            .args(gate.arguments())
+            .stderr(Stdio::null()),
+    );
+    let limit = |size: &str| {
+        assert!(
+            Command::new("prlimit")
+                .args(["--pid", &server.process.0.id().to_string(), &format!("--fsize={size}:")])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
     limit("600000");
     let mut acknowledged = BTreeSet::new();
     let refused = (0..300).map(|index| NOON + index * 1000).filter(|start| match server.post(full("a", *start)).0 {
@@ -306,15 +391,24 @@ fn a_full_disk_gives_errors_and_then_recovers() {
 fn a_broker_keeps_what_the_server_has_not_stored() {
     let (folder, broker) = (Folder::new(), Broker::new());
     let gate = Gate::new(&folder, &folder.path("gate.db"), &two_sources());
-    let start = || Server::start(&[&gate.arguments()[..], &["--mqtt", &format!("mqtt://127.0.0.1:{}", broker.port)]].concat());
+    let start =
+        || Server::start(&[&gate.arguments()[..], &["--mqtt", &format!("mqtt://127.0.0.1:{}", broker.port)]].concat());
     let server = start();
-    eventually("it subscribes", || (broker.publish("plant", &full("a", NOON).to_string()), server.get("/metrics").1.contains("\"a/x\"} 10\n").then_some(())).1);
+    eventually("it subscribes", || {
+        (
+            broker.publish("plant", &full("a", NOON).to_string()),
+            server.get("/metrics").1.contains("\"a/x\"} 10\n").then_some(()),
+        )
+            .1
+    });
     drop(server);
     broker.publish("plant", &full("b", NOON).to_string());
     broker.publish("hall/timeless", "21.5");
     let server = start();
     await_window(&server, NOON, "state", "ready");
-    let timeless = eventually("the queue is read", || server.json("/report")["channels"].as_array()?.iter().find(|one| one["id"] == "hall/timeless").cloned());
+    let timeless = eventually("the queue is read", || {
+        server.json("/report")["channels"].as_array()?.iter().find(|one| one["id"] == "hall/timeless").cloned()
+    });
     assert_eq!(timeless["counts"]["stored"], 0, "a queued value with no time has no known age");
 }
 
@@ -325,8 +419,11 @@ fn a_viewer_that_stops_reading_is_cut_off_while_intake_goes_on() {
     let mut viewer = server.socket("/feed");
     while !viewer.read().unwrap().to_text().unwrap().contains("caught-up") {}
     // Long ids make for many frames at little cost to the store.
-    let event = |step: i64| format!("{{\"source\":\"{0}\",\"channel\":\"{0}\",\"time\":{1}}}\n", "n".repeat(250), NOON + step);
-    (0..12).for_each(|batch| assert_eq!(server.post((batch * 10_000..batch * 10_000 + 10_000).map(event).collect::<String>()).0, 200));
+    let event =
+        |step: i64| format!("{{\"source\":\"{0}\",\"channel\":\"{0}\",\"time\":{1}}}\n", "n".repeat(250), NOON + step);
+    (0..12).for_each(|batch| {
+        assert_eq!(server.post((batch * 10_000..batch * 10_000 + 10_000).map(event).collect::<String>()).0, 200)
+    });
     let frames: Vec<_> = std::iter::from_fn(|| viewer.read().ok()).take(300).collect();
     assert!(frames.len() < 300, "the server hangs up long before all 470 frames are sent");
 }

@@ -12,9 +12,17 @@ fn free_port() -> u16 {
 
 /// Looks on the PATH, then where Debian keeps servers.
 fn program(name: &str) -> PathBuf {
-    let debian = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|version| version.path().join("bin"));
-    let mut folders = debian.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>()).chain(["/usr/sbin".into()]);
-    folders.find_map(|folder| Some(folder.join(name)).filter(|path| path.exists())).unwrap_or_else(|| panic!("{name} is not installed; scripts/test installs it"))
+    let debian = std::fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|version| version.path().join("bin"));
+    let mut folders = debian
+        .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>())
+        .chain(["/usr/sbin".into()]);
+    folders
+        .find_map(|folder| Some(folder.join(name)).filter(|path| path.exists()))
+        .unwrap_or_else(|| panic!("{name} is not installed; scripts/test installs it"))
 }
 
 pub struct Postgres {
@@ -26,7 +34,9 @@ impl Postgres {
     pub fn new() -> Self {
         let postgres = Self { folder: Folder::new(), port: free_port() };
         std::fs::set_permissions(postgres.folder.0.path(), PermissionsExt::from_mode(0o777)).unwrap();
-        assert!(postgres.run("initdb", &["--auth=trust", "--username=gate", "--no-sync", "--encoding=UTF8", "--locale=C"]));
+        assert!(
+            postgres.run("initdb", &["--auth=trust", "--username=gate", "--no-sync", "--encoding=UTF8", "--locale=C"])
+        );
         postgres.start();
         postgres
     }
@@ -38,7 +48,14 @@ impl Postgres {
         if is_root {
             command.args(["-u", "postgres", "--"]).arg(program(name));
         }
-        command.args(["-D", &self.folder.path("data")]).args(arguments).current_dir("/").stdout(Stdio::null()).status().unwrap().success()
+        command
+            .args(["-D", &self.folder.path("data")])
+            .args(arguments)
+            .current_dir("/")
+            .stdout(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
     }
 
     pub fn start(&self) {
@@ -82,7 +99,8 @@ impl Broker {
     pub fn new() -> Self {
         let (folder, port) = (Folder::new(), free_port());
         let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\nallow_anonymous true\n"));
-        let process = Process(Command::new(program("mosquitto")).args(["-c", &settings]).stderr(Stdio::null()).spawn().unwrap());
+        let process =
+            Process(Command::new(program("mosquitto")).args(["-c", &settings]).stderr(Stdio::null()).spawn().unwrap());
         eventually("the broker listens", || TcpStream::connect(("127.0.0.1", port)).ok());
         Self { port, _process: process, _folder: folder }
     }

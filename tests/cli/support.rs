@@ -12,7 +12,11 @@ pub fn now() -> i64 {
 /// Exit code, standard output and standard error.
 pub fn run(arguments: &[&str]) -> (i32, String, String) {
     let output = Command::new(BINARY).args(arguments).stdin(Stdio::null()).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 #[track_caller]
@@ -43,12 +47,19 @@ pub struct Server {
 }
 
 pub fn agent() -> ureq::Agent {
-    ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(Duration::from_secs(30))).build().into()
+    ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .proxy(None)
+        .timeout_global(Some(Duration::from_secs(30)))
+        .build()
+        .into()
 }
 
 /// Status and body; status 0 where there was no answer.
 pub fn outcome(response: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> (u16, String) {
-    let read = |mut response: ureq::http::Response<ureq::Body>| Ok((response.status().as_u16(), response.body_mut().with_config().limit(1 << 30).read_to_string()?));
+    let read = |mut response: ureq::http::Response<ureq::Body>| {
+        Ok((response.status().as_u16(), response.body_mut().with_config().limit(1 << 30).read_to_string()?))
+    };
     response.and_then(read).unwrap_or_default()
 }
 
@@ -59,7 +70,8 @@ impl Server {
 
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
-        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().expect("the server did not start").unwrap();
+        let url =
+            BufReader::new(child.stdout.take().unwrap()).lines().next().expect("the server did not start").unwrap();
         Self { url, process: Process(child) }
     }
 
@@ -78,7 +90,10 @@ impl Server {
         outcome(agent().post(format!("{}/ingest", self.url)).send(body.to_string()))
     }
 
-    pub fn socket(&self, path: &str) -> tungstenite::WebSocket<tungstenite::stream::MaybeTlsStream<std::net::TcpStream>> {
+    pub fn socket(
+        &self,
+        path: &str,
+    ) -> tungstenite::WebSocket<tungstenite::stream::MaybeTlsStream<std::net::TcpStream>> {
         tungstenite::connect(format!("{}{path}", self.url.replace("http", "ws"))).unwrap().0
     }
 }

@@ -21,7 +21,15 @@ impl Glyphs for NoText {
 /// On black, so that a pixel's blue is trace, its red is a gap's mark, and its green is an alarm.
 fn theme() -> Theme {
     let black = RGBColor(0, 0, 0);
-    Theme { surface: black, text: black, muted: black, grid: black, stale: RGBColor(255, 0, 0), alarm: RGBColor(0, 255, 0), series: vec![RGBColor(0, 0, 255)] }
+    Theme {
+        surface: black,
+        text: black,
+        muted: black,
+        grid: black,
+        stale: RGBColor(255, 0, 0),
+        alarm: RGBColor(0, 255, 0),
+        series: vec![RGBColor(0, 0, 255)],
+    }
 }
 
 struct Picture {
@@ -31,18 +39,27 @@ struct Picture {
 
 impl Picture {
     fn new(engine: &Engine, viewport: Viewport) -> Self {
-        let (scene, mut raster) = (Scene::new(engine.site(), &[0], viewport, Default::default(), engine.now()), Raster::default());
-        raster.pen(viewport.frame, &theme(), &NoText).chart(&scene, &Lens { engine, now: engine.now(), zone: &Utc });
+        let (scene, mut raster) =
+            (Scene::new(engine.site(), &[0], viewport, Default::default(), engine.now()), Raster::default());
+        raster
+            .pen(viewport.frame, &theme(), &NoText)
+            .chart(&scene, &Lens { engine, now: engine.now(), zone: &Utc, is_present: true });
         Self { scene, raster }
     }
 
     fn column(&self, x: usize) -> impl Iterator<Item = [u8; 4]> {
-        self.raster.pixels().iter().skip(x).step_by(self.scene.viewport.frame.width as usize).map(|pixel| pixel.to_le_bytes())
+        self.raster
+            .pixels()
+            .iter()
+            .skip(x)
+            .step_by(self.scene.viewport.frame.width as usize)
+            .map(|pixel| pixel.to_le_bytes())
     }
 
     /// The top and bottom edge of the trace's ink.
     fn ink(&self, x: usize) -> Option<(f64, f64)> {
-        let rows: Vec<_> = self.column(x).enumerate().filter(|(_, pixel)| pixel[2] > 0).map(|(row, _)| row as f64).collect();
+        let rows: Vec<_> =
+            self.column(x).enumerate().filter(|(_, pixel)| pixel[2] > 0).map(|(row, _)| row as f64).collect();
         Some((*rows.first()?, rows.last()? + 1.0))
     }
 }
@@ -53,7 +70,11 @@ fn series(random: &mut Rng, has_gaps: bool) -> (Engine, Vec<(Millis, f64)>) {
     let (mut points, mut time, mut level) = (vec![], NOON, 0.0);
     let gap_chance = if has_gaps { [0.0005, 0.01, 0.3][random.usize(..3)] } else { 0.0 };
     for _ in 0..10_f64.powf(0.5 + 3.8 * random.f64()) as usize {
-        time += if random.f64() < gap_chance { 3001 + 10_f64.powf(6.5 * random.f64()) as Millis } else { random.i64(1..=3000) };
+        time += if random.f64() < gap_chance {
+            3001 + 10_f64.powf(6.5 * random.f64()) as Millis
+        } else {
+            random.i64(1..=3000)
+        };
         level += random.f64() - 0.5;
         points.push((time, level + if random.f64() < 0.002 { 80.0 * (random.f64() - 0.5) } else { 0.0 }));
     }
@@ -79,18 +100,27 @@ fn no_trace_in_a_gap_no_gap_without_a_mark_and_no_lost_extreme() {
         let (picture, frame, span) = (Picture::new(&engine, viewport), viewport.frame, viewport.span());
         let dots = &picture.scene.series[0].trace.dots;
         let is_under_a_dot = |x: usize| dots.iter().any(|dot| (dot.0 - x as f64 - 0.5).abs() <= 2.2 * ratio + 1.0);
-        for gap in points.windows(2).map(|pair| Span::new(pair[0].0, pair[1].0)).filter(|step| step.length() > 3000 && step.overlaps(span)) {
-            let (from, to) = (viewport.x_of(gap.from).max(frame.left() - 1.0), viewport.x_of(gap.to).min(frame.right()));
+        for gap in points
+            .windows(2)
+            .map(|pair| Span::new(pair[0].0, pair[1].0))
+            .filter(|step| step.length() > 3000 && step.overlaps(span))
+        {
+            let (from, to) =
+                (viewport.x_of(gap.from).max(frame.left() - 1.0), viewport.x_of(gap.to).min(frame.right()));
             for x in (from as usize + 1..to as usize).filter(|x| !is_under_a_dot(*x)) {
                 assert_eq!(picture.ink(x), None, "seed {seed}: ink in column {x} of {gap:?}");
             }
-            let is_marked = (from as usize - 1..=to as usize).any(|x| picture.column(x).take(frame.top() as usize).any(|pixel| pixel[0] > 100));
+            let is_marked = (from as usize - 1..=to as usize)
+                .any(|x| picture.column(x).take(frame.top() as usize).any(|pixel| pixel[0] > 100));
             assert!(is_marked, "seed {seed}: {gap:?} has no mark");
         }
         for (time, value) in points.iter().filter(|(time, _)| span.contains(*time)) {
             let (x, y) = (viewport.x_of(*time).min(frame.right() - 1.0) as usize, picture.scene.y_of(*value));
             assert!((0.0..=1.0).contains(&picture.scene.scale.share(*value)), "seed {seed}");
-            assert!(picture.ink(x).is_some_and(|(top, bottom)| top - 0.5 <= y && y <= bottom + 0.5), "seed {seed}: {value} at {time} is not reached");
+            assert!(
+                picture.ink(x).is_some_and(|(top, bottom)| top - 0.5 <= y && y <= bottom + 0.5),
+                "seed {seed}: {value} at {time} is not reached"
+            );
         }
     }
 }
@@ -103,19 +133,28 @@ fn each_column_is_within_a_pixel_of_a_plain_line_through_every_point() {
         let (engine, points) = series(&mut random, false);
         let viewport = viewport(&mut random, &points, 1.0);
         let (picture, frame) = (Picture::new(&engine, viewport), viewport.frame);
-        let line: Vec<_> = points.iter().map(|(time, value)| (viewport.x_of(*time), picture.scene.y_of(*value), *value)).collect();
+        let line: Vec<_> =
+            points.iter().map(|(time, value)| (viewport.x_of(*time), picture.scene.y_of(*value), *value)).collect();
         // The vertical extent of the whole polyline between two x positions.
         let extent = |left: f64, right: f64| {
             let (left, right) = (left.max(frame.left()), right.min(frame.right()));
-            let near = &line[line.partition_point(|vertex| vertex.0 < left).saturating_sub(1)..(line.partition_point(|vertex| vertex.0 <= right) + 1).min(line.len())];
+            let near = &line[line.partition_point(|vertex| vertex.0 < left).saturating_sub(1)
+                ..(line.partition_point(|vertex| vertex.0 <= right) + 1).min(line.len())];
             let ends = near.windows(2).filter(|pair| pair[0].0 <= right && pair[1].0 >= left).flat_map(|pair| {
-                [left.max(pair[0].0), right.min(pair[1].0)].map(|x| picture.scene.y_of(pair[0].2 + (pair[1].2 - pair[0].2) * (x - pair[0].0) / (pair[1].0 - pair[0].0)))
+                [left.max(pair[0].0), right.min(pair[1].0)].map(|x| {
+                    picture.scene.y_of(pair[0].2 + (pair[1].2 - pair[0].2) * (x - pair[0].0) / (pair[1].0 - pair[0].0))
+                })
             });
-            ends.fold(None, |all: Option<(f64, f64)>, y| Some(all.map_or((y, y), |(top, bottom)| (top.min(y), bottom.max(y)))))
+            ends.fold(None, |all: Option<(f64, f64)>, y| {
+                Some(all.map_or((y, y), |(top, bottom)| (top.min(y), bottom.max(y))))
+            })
         };
         for x in frame.left() as usize..frame.right() as usize {
             // A plain line 1 px wide inks what crosses the column, and at most what passes within a pixel of it.
-            let (Some(least), Some(most)) = (extent(x as f64, x as f64 + 1.0), extent(x as f64 - 1.0, x as f64 + 2.0)) else { continue };
+            let (Some(least), Some(most)) = (extent(x as f64, x as f64 + 1.0), extent(x as f64 - 1.0, x as f64 + 2.0))
+            else {
+                continue;
+            };
             let (top, bottom) = picture.ink(x).unwrap_or_else(|| panic!("seed {seed}: column {x} is empty"));
             let message = format!("seed {seed}, column {x}: ink {top} to {bottom}, line {least:?}, at most {most:?}");
             assert!(top <= least.0 - 0.5 + 1.0 && bottom >= least.1 + 0.5 - 1.0, "{message}");
@@ -135,7 +174,13 @@ fn a_skipped_repaint_leaves_no_ink_more_than_a_pixel_out() {
         let mut shown: Option<(Picture, Fingerprint)> = None;
         for now in (NOON..NOON + 150_000).step_by(100) {
             if (now / 5000) % 7 != 3 {
-                send(&mut engine, now, "a/x", now - if random.u8(..60) == 0 { random.i64(0..30_000) } else { 0 }, random.f64());
+                send(
+                    &mut engine,
+                    now,
+                    "a/x",
+                    now - if random.u8(..60) == 0 { random.i64(0..30_000) } else { 0 },
+                    random.f64(),
+                );
             }
             engine.handle_timeout(now);
             if engine.site().channels.is_empty() {
@@ -143,11 +188,20 @@ fn a_skipped_repaint_leaves_no_ink_more_than_a_pixel_out() {
             }
             let viewport = Viewport::following(frame, Span::new(now - 600_000, now));
             let fresh = Picture::new(&engine, viewport);
-            if let Some((old, fingerprint)) = &mut shown && fingerprint.still_holds(engine.site(), &[0], viewport, now) {
+            if let Some((old, fingerprint)) = &mut shown
+                && fingerprint.still_holds(engine.site(), &[0], viewport, now)
+            {
                 skipped += 1;
-                let reach = |picture: &Picture| (frame.right() as usize - 4..frame.right() as usize).filter_map(|x| picture.ink(x)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+                let reach = |picture: &Picture| {
+                    (frame.right() as usize - 4..frame.right() as usize)
+                        .filter_map(|x| picture.ink(x))
+                        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+                };
                 let (old_ink, new_ink) = (reach(old).unwrap_or_default(), reach(&fresh).unwrap_or_default());
-                assert!((old_ink.0 - new_ink.0).abs() <= 1.0 && (old_ink.1 - new_ink.1).abs() <= 1.0, "seed {seed} at {now}: {old_ink:?} {new_ink:?}");
+                assert!(
+                    (old_ink.0 - new_ink.0).abs() <= 1.0 && (old_ink.1 - new_ink.1).abs() <= 1.0,
+                    "seed {seed} at {now}: {old_ink:?} {new_ink:?}"
+                );
                 assert_eq!(old.scene.series[0].bands.len(), fresh.scene.series[0].bands.len(), "seed {seed} at {now}");
             } else {
                 let fingerprint = Fingerprint::new(engine.site(), &[0], viewport, fresh.scene.scale, now);
@@ -163,7 +217,10 @@ fn extreme_values_paint_without_hanging() {
     for values in [[f64::MAX, f64::MIN], [1e-320, 2e-320], [1e15, 1e15 + 0.125], [0.0, 0.0], [-1e300, -1e300]] {
         let mut engine = Engine::new(config(json!({ "interval": "1s" })));
         engine.handle_columns(NOON + 1000, "a/x", &[NOON as f64, NOON as f64 + 1000.0], &values).unwrap();
-        let picture = Picture::new(&engine, Viewport::fixed(Frame { width: 300, height: 100, ratio: 1.0 }, Span::new(NOON, NOON + 1000)));
+        let picture = Picture::new(
+            &engine,
+            Viewport::fixed(Frame { width: 300, height: 100, ratio: 1.0 }, Span::new(NOON, NOON + 1000)),
+        );
         assert!(picture.ink(150).is_some(), "{values:?}");
     }
 }
@@ -171,8 +228,11 @@ fn extreme_values_paint_without_hanging() {
 #[test]
 fn one_bad_window_stays_visible_across_three_months() {
     let mut engine = Engine::new(config(json!({ "interval": "1m", "required": ["a"] })));
-    (0..130_000).filter(|minute| *minute != 77_777).for_each(|minute| send(&mut engine, NOON + minute * 60_000, "a/x", NOON + minute * 60_000, 1.0));
-    let (lens, mut raster) = (Lens { engine: &engine, now: engine.now(), zone: &Utc }, Raster::default());
+    (0..130_000)
+        .filter(|minute| *minute != 77_777)
+        .for_each(|minute| send(&mut engine, NOON + minute * 60_000, "a/x", NOON + minute * 60_000, 1.0));
+    let (lens, mut raster) =
+        (Lens { engine: &engine, now: engine.now(), zone: &Utc, is_present: true }, Raster::default());
     let viewport = Viewport::fixed(Frame { width: 400, height: 110, ratio: 1.0 }, engine.extent().unwrap());
     raster.pen(viewport.frame, &theme(), &NoText).grid(&Grid::new(&lens, viewport.span()), &viewport, &lens);
     let alarmed: Vec<_> = (0..400).filter(|x| raster.pixels()[30 * 400 + x].to_le_bytes()[1] == 255).collect();

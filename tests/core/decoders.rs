@@ -15,7 +15,9 @@ fn number(random: &mut Rng) -> f64 {
 }
 
 fn folded(send: impl FnOnce(&mut Feed)) -> Vec<String> {
-    let mut feed = Feed::new(json!({ "mapping": { "source": "dev", "time": "at.0", "fields": { "x": "data.x" } } }), zone).unwrap();
+    let mut feed =
+        Feed::new(json!({ "mapping": { "source": "dev", "time": "at.0", "fields": { "x": "data.x" } } }), zone)
+            .unwrap();
     send(&mut feed);
     assert_eq!(feed.engine().rejections().next(), None);
     stored(feed.engine())
@@ -24,15 +26,22 @@ fn folded(send: impl FnOnce(&mut Feed)) -> Vec<String> {
 #[test]
 fn native_messages_read_back_the_same_by_the_fast_lane_and_the_general_reader() {
     for seed in cases(300) {
-        let (mut random, mut lines, mut frames, mut direct) = (Rng::with_seed(seed), Encoder::default(), Frames::default(), Engine::new(Config::default()));
+        let (mut random, mut lines, mut frames, mut direct) =
+            (Rng::with_seed(seed), Encoder::default(), Frames::default(), Engine::new(Config::default()));
         let mut intake = direct.intake(NOON);
         for _ in 0..40 {
             let source = ["a", "naïve", "quote\"d"][random.usize(..3)];
-            let value = [Some(Value::Number(number(&mut random))), Some(Value::Number(1.5)), Some(Value::Boolean(true)), None][random.usize(..4)];
-            let grade = [Grade::GOOD, Grade::GOOD, Grade::from_flag(false), Grade::named(Quality::Uncertain, "Why")][random.usize(..4)].clone();
+            let value =
+                [Some(Value::Number(number(&mut random))), Some(Value::Number(1.5)), Some(Value::Boolean(true)), None]
+                    [random.usize(..4)];
+            let grade = [Grade::GOOD, Grade::GOOD, Grade::from_flag(false), Grade::named(Quality::Uncertain, "Why")]
+                [random.usize(..4)]
+            .clone();
             let time = if random.u8(..20) == 0 { random.i64(-5000..5000) } else { NOON - random.i64(0..100_000) };
             let observation = Observation { value, grade, revision: random.u32(..9) / 8, ..Observation::at(time, 0.0) };
-            [&mut lines as &mut dyn Sink, &mut frames, &mut intake].into_iter().for_each(|sink| sink.observe(Name::new(source, "x"), observation.clone()));
+            [&mut lines as &mut dyn Sink, &mut frames, &mut intake]
+                .into_iter()
+                .for_each(|sink| sink.observe(Name::new(source, "x"), observation.clone()));
         }
         drop(intake);
         let (text, mut fast) = (lines.take(), Feed::new(json!({}), zone).unwrap());
@@ -40,7 +49,11 @@ fn native_messages_read_back_the_same_by_the_fast_lane_and_the_general_reader() 
         assert_eq!(stored(fast.engine()), stored(&direct), "seed {seed}");
         // A mapping turns the fast lane off.
         assert_eq!(folded(|feed| feed.push(NOON, text.as_bytes())), stored(&direct), "seed {seed}");
-        assert_eq!(folded(|feed| frames.finish().iter().for_each(|frame| feed.push(NOON, frame.as_bytes()))), stored(&direct), "seed {seed}");
+        assert_eq!(
+            folded(|feed| frames.finish().iter().for_each(|frame| feed.push(NOON, frame.as_bytes()))),
+            stored(&direct),
+            "seed {seed}"
+        );
     }
 }
 
@@ -71,9 +84,19 @@ fn every_format_carries_any_time_and_number() {
         }
         let table = format!("time;source;x\n{iso};a.b;{}\n", format!("{value:e}").replace('.', ","));
         let rows = messages(record(table.as_bytes(), &json!({}), 7).unwrap());
-        assert_eq!(folded(|feed| feed.push_with(NOON, |sink| rows.into_iter().for_each(|row| row.send(sink)))), expected, "{table}");
+        assert_eq!(
+            folded(|feed| feed.push_with(NOON, |sink| rows.into_iter().for_each(|row| row.send(sink)))),
+            expected,
+            "{table}"
+        );
         let mut engine = Engine::new(Config::default());
-        Decoder::new(&Config::default(), zone).unwrap().publication(NOON, "spBv1.0/a/NBIRTH/b", &sparkplug(time, value), false, &mut engine.intake(NOON));
+        Decoder::new(&Config::default(), zone).unwrap().publication(
+            NOON,
+            "spBv1.0/a/NBIRTH/b",
+            &sparkplug(time, value),
+            false,
+            &mut engine.intake(NOON),
+        );
         assert_eq!(stored(&engine), expected);
     }
 }
@@ -84,14 +107,19 @@ fn a_file_reads_the_same_in_pieces_of_any_size() {
     let files = [
         rows().fold("time,a,note\r\n".to_owned(), |text, time| text + &format!("{time},{},\"x,\r\ny\"\r\n", time % 97)),
         rows().map(|time| format!("{{\"source\":\"a\",\"time\":{time},\"value\":1.25,\"id\":\"k\"}}\n")).collect(),
-        serde_json::to_string_pretty(&rows().map(|time| json!({ "source": "a", "time": time, "value": 1.25 })).collect::<Vec<_>>()).unwrap(),
+        serde_json::to_string_pretty(
+            &rows().map(|time| json!({ "source": "a", "time": time, "value": 1.25 })).collect::<Vec<_>>(),
+        )
+        .unwrap(),
         rows().map(|time| format!("pump,unit=p1 a=1.25,b=2i {time}\n")).collect(),
     ];
     for file in files {
         let whole = record(file.as_bytes(), &json!({}), usize::MAX).unwrap();
         assert!(whole.observations() >= 12_000);
         let whole = messages(whole);
-        [1, 61, 4099, 300_001].into_iter().for_each(|piece| assert!(messages(record(file.as_bytes(), &json!({}), piece).unwrap()) == whole, "{piece}"));
+        [1, 61, 4099, 300_001].into_iter().for_each(|piece| {
+            assert!(messages(record(file.as_bytes(), &json!({}), piece).unwrap()) == whole, "{piece}")
+        });
     }
 }
 
@@ -113,7 +141,27 @@ const SAMPLES: [&str; 14] = [
 ];
 
 fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
-    let tokens = ["\"", "\n", "\r", ",", ";", "{", "}", "[", "]", "\\", "-", "é", "9223372036854775807", "-9223372036854775808", "1e308", "0", "null", "\u{feff}", "99999999999"];
+    let tokens = [
+        "\"",
+        "\n",
+        "\r",
+        ",",
+        ";",
+        "{",
+        "}",
+        "[",
+        "]",
+        "\\",
+        "-",
+        "é",
+        "9223372036854775807",
+        "-9223372036854775808",
+        "1e308",
+        "0",
+        "null",
+        "\u{feff}",
+        "99999999999",
+    ];
     for _ in 0..random.usize(1..5) {
         let at = random.usize(..=bytes.len());
         let end = (at + random.usize(..14)).min(bytes.len());
@@ -129,13 +177,18 @@ fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
 
 #[test]
 fn damaged_input_never_panics() {
-    let settings = [json!({ "timezone": "Europe/Berlin" }), json!({ "dialect": "opc-ua", "mapping": { "each": "rows", "source": "dev", "channel": "tag", "time": "ts", "value": "v" } })];
+    let settings = [
+        json!({ "timezone": "Europe/Berlin" }),
+        json!({ "dialect": "opc-ua", "mapping": { "each": "rows", "source": "dev", "channel": "tag", "time": "ts", "value": "v" } }),
+    ];
     let mut accepted = 0;
     for seed in cases(20_000) {
         let mut random = Rng::with_seed(seed);
-        let (mut text, settings) = (SAMPLES[seed as usize % SAMPLES.len()].as_bytes().to_vec(), &settings[random.usize(..2)]);
+        let (mut text, settings) =
+            (SAMPLES[seed as usize % SAMPLES.len()].as_bytes().to_vec(), &settings[random.usize(..2)]);
         let mut protobuf = sparkplug(NOON, 1.0);
-        let mut packets = [&[0x20, 2, 1, 0, 0x90, 3, 0, 1, 0, 0x32, 7, 0, 1, b't', 0, 9, b'4', b'2', 0xD0, 0][..]].concat();
+        let mut packets =
+            [&[0x20, 2, 1, 0, 0x90, 3, 0, 1, 0, 0x32, 7, 0, 1, b't', 0, 9, b'4', b'2', 0xD0, 0][..]].concat();
         [&mut text, &mut protobuf, &mut packets].into_iter().for_each(|bytes| damage(bytes, &mut random));
 
         let mut feed = Feed::new(settings.clone(), zone).unwrap();
@@ -148,9 +201,11 @@ fn damaged_input_never_panics() {
             for kind in ["NBIRTH/n", "DDATA/n/d", "NDEATH/n"] {
                 decoder.publication(NOON, &format!("spBv1.0/g/{kind}"), &protobuf, false, &mut engine.intake(NOON));
             }
-            let _ = MqttSession::new(&Default::default(), "id", true, 0).unwrap().handle_bytes(0, &packets, &mut vec![]);
+            let _ =
+                MqttSession::new(&Default::default(), "id", true, 0).unwrap().handle_bytes(0, &packets, &mut vec![]);
             let _ = Config::from_json_text(&String::from_utf8_lossy(&text)).map(Engine::new);
-            feed.engine().report().channels.len() + crate::support::fold_file(&text, settings).map_or(0, |engine| engine.report().channels.len())
+            feed.engine().report().channels.len()
+                + crate::support::fold_file(&text, settings).map_or(0, |engine| engine.report().channels.len())
         }));
         accepted += outcome.unwrap_or_else(|_| panic!("seed {seed}: {}", String::from_utf8_lossy(&text)));
     }

@@ -15,15 +15,26 @@ fn shuffling_duplicating_and_rebatching_change_nothing() {
     for seed in cases(1000) {
         let mut random = fastrand::Rng::with_seed(seed);
         let observation = |_| {
-            let quality = [Quality::Good, Quality::Good, Quality::Good, Quality::Uncertain, Quality::Bad][random.usize(..5)];
-            let grade = Grade { quality, status: random.choice([None, None, Some("one".into()), Some("two".into())]).unwrap() };
+            let quality =
+                [Quality::Good, Quality::Good, Quality::Good, Quality::Uncertain, Quality::Bad][random.usize(..5)];
+            let grade =
+                Grade { quality, status: random.choice([None, None, Some("one".into()), Some("two".into())]).unwrap() };
             let plain = Observation::at(NOON + random.i64(0..90) * SECOND, random.u8(..3).into());
             let id = ["a/x", "a/x", "a/state", "b/y", "b/orders"][random.usize(..5)];
-            (id, Observation { grade, revision: random.u32(..8) / 6, id: (random.u8(..6) == 0).then(|| "k".into()), ..plain })
+            (
+                id,
+                Observation {
+                    grade,
+                    revision: random.u32(..8) / 6,
+                    id: (random.u8(..6) == 0).then(|| "k".into()),
+                    ..plain
+                },
+            )
         };
         let observations: Vec<_> = (0..20 + seed % 150).map(observation).collect();
         let mut outcome = |is_disturbed: bool| {
-            let (mut sent, mut engine, mut now) = (observations.clone(), Engine::new(config(settings.clone())), NOON + 2 * MINUTE);
+            let (mut sent, mut engine, mut now) =
+                (observations.clone(), Engine::new(config(settings.clone())), NOON + 2 * MINUTE);
             sent.sort_by_key(|(_, observation)| observation.time);
             if is_disturbed {
                 sent.extend(observations.iter().filter(|_| random.u8(..4) == 0).cloned().collect::<Vec<_>>());
@@ -39,8 +50,16 @@ fn shuffling_duplicating_and_rebatching_change_nothing() {
             }
             engine.handle_timeout(NOON + 4 * MINUTE);
             let report = engine.report();
-            let channels: Vec<_> = report.channels.into_iter().map(|one| (one.reading, one.gaps, one.counts.stored, one.counts.conflicts)).collect();
-            (stored(&engine), channels, report.windows.into_iter().map(|one| (one.start, one.sources, one.missing)).collect::<Vec<_>>())
+            let channels: Vec<_> = report
+                .channels
+                .into_iter()
+                .map(|one| (one.reading, one.gaps, one.counts.stored, one.counts.conflicts))
+                .collect();
+            (
+                stored(&engine),
+                channels,
+                report.windows.into_iter().map(|one| (one.start, one.sources, one.missing)).collect::<Vec<_>>(),
+            )
         };
         assert_eq!(outcome(false), outcome(true), "seed {seed}");
     }
@@ -67,14 +86,21 @@ fn a_backfill_in_any_order_raises_no_alarm_and_leaves_the_present_alone() {
         for batch in batches {
             send(&mut engine, now + 100, "a/x", now, 1.0);
             let mut intake = engine.intake(now + 500);
-            (0..900).for_each(|second| intake.observe(Name::new("a", "x"), Observation::at(NOON - 2 * DAY + (batch * 900 + second) * SECOND, 7.0)));
+            (0..900).for_each(|second| {
+                intake.observe(
+                    Name::new("a", "x"),
+                    Observation::at(NOON - 2 * DAY + (batch * 900 + second) * SECOND, 7.0),
+                )
+            });
             now += SECOND;
         }
         assert_eq!(drain(&mut engine).into_iter().find(|event| event.kind != EventKind::Ready), None, "{order}");
         assert_eq!(engine.site().channels[0].allowance(), allowance, "{order}");
         engine.handle_timeout(now + 20 * SECOND);
         let report = engine.report();
-        assert!(matches!(report.channels[0].reading.state(), State::Stale { observed_at, .. } if observed_at == now - SECOND));
+        assert!(
+            matches!(report.channels[0].reading.state(), State::Stale { observed_at, .. } if observed_at == now - SECOND)
+        );
         assert_eq!(report.channels[0].gaps.len(), 1, "only the open gap");
         assert!(report.windows[..2 * 24 * 60].iter().all(|window| window.state == WindowState::Ready), "{order}");
     }
@@ -107,7 +133,8 @@ fn years_of_silence_are_one_run_however_the_clock_got_there() {
 #[test]
 fn a_daily_meter_keeps_days_of_windows_ready_in_constant_memory() {
     let run = |ticks: Millis| {
-        let mut engine = Engine::new(config(json!({ "sources": { "meter": { "channels": { "kwh": { "interval": "1d" } } } } })));
+        let mut engine =
+            Engine::new(config(json!({ "sources": { "meter": { "channels": { "kwh": { "interval": "1d" } } } } })));
         send(&mut engine, NOON, "meter/kwh", NOON, 1.0);
         (1..=ticks).for_each(|tick| engine.handle_timeout(NOON + 5 * DAY * tick / ticks));
         assert!(engine.gate().windows(Span::ALL).count() < 10);
@@ -115,7 +142,8 @@ fn a_daily_meter_keeps_days_of_windows_ready_in_constant_memory() {
     };
     let engine = run(1);
     assert_eq!(engine.report(), run(500).report());
-    let window = |time| engine.gate().window_at(time).map(|window| (window.state(engine.site()), window.progress.ready_at));
+    let window =
+        |time| engine.gate().window_at(time).map(|window| (window.state(engine.site()), window.progress.ready_at));
     assert_eq!(window(NOON + DAY), Some((WindowState::Ready, Some(NOON + DAY + MINUTE))));
     assert_eq!(window(NOON + 3 * DAY - MINUTE), Some((WindowState::Ready, Some(NOON + 3 * DAY))));
     assert_eq!(window(NOON + 3 * DAY), Some((WindowState::Overdue, None)));
@@ -127,7 +155,12 @@ fn complete_until_releases_a_long_run_at_once() {
     engine.intake(NOON).observe(Name::from_id("orders"), Observation { value: None, ..Observation::at(NOON, 0.0) });
     let now = NOON + 30 * DAY;
     engine.handle_timeout(now - 1);
-    engine.intake(now).signal(Signal::Heartbeat { source: "orders".into(), time: Some(now), complete_until: Some(NOON + 20 * DAY), received: None });
+    engine.intake(now).signal(Signal::Heartbeat {
+        source: "orders".into(),
+        time: Some(now),
+        complete_until: Some(NOON + 20 * DAY),
+        received: None,
+    });
     engine.handle_timeout(now);
     let state = |time| engine.window_report(&engine.gate().window_at(time).unwrap());
     assert_eq!((state(NOON + 20 * DAY - 1).ready_at, state(NOON + 20 * DAY - 1).late), (Some(now), true));
@@ -144,27 +177,51 @@ fn sparse_data_over_long_runs_is_judged_as_if_window_by_window() {
         "orders": { "channels": { "x": { "mode": "events" } } },
     }});
     for seed in cases(60) {
-        let (mut random, mut engine, mut now) = (fastrand::Rng::with_seed(seed), Engine::new(config(settings.clone())), NOON);
+        let (mut random, mut engine, mut now) =
+            (fastrand::Rng::with_seed(seed), Engine::new(config(settings.clone())), NOON);
         let (mut sent, mut complete_until) = (Vec::<(&str, Millis)>::new(), 0);
         for _ in 0..25 {
             now += random.i64(0..30 * MINUTE);
-            let (source, time) = (["fast", "slow", "held", "orders"][random.usize(..4)], now - random.i64(0..3 * HOUR) * i64::from(random.bool()));
+            let (source, time) = (
+                ["fast", "slow", "held", "orders"][random.usize(..4)],
+                now - random.i64(0..3 * HOUR) * i64::from(random.bool()),
+            );
             send(&mut engine, now, &format!("{source}/x"), time, 1.0);
             sent.push((source, time));
             if random.u8(..4) == 0 {
                 complete_until = complete_until.max(time);
-                engine.intake(now).signal(Signal::Heartbeat { source: "orders".into(), time: Some(time), complete_until: Some(time), received: None });
+                engine.intake(now).signal(Signal::Heartbeat {
+                    source: "orders".into(),
+                    time: Some(time),
+                    complete_until: Some(time),
+                    received: None,
+                });
             }
         }
         engine.handle_timeout(now + MINUTE);
         for start in (engine.gate().covered().unwrap().from..now).step_by(SECOND as usize) {
             let end = start + SECOND;
-            let has = |name, since: Millis| sent.iter().any(|(source, time)| *source == name && (since..end).contains(time));
-            let satisfied = [has("fast", start), has("held", end - 15 * MINUTE), has("orders", start) || complete_until >= end, has("slow", end - 30 * MINUTE)];
-            let missing: Vec<_> = ["fast", "held", "orders", "slow"].into_iter().zip(satisfied).filter(|one| !one.1).map(|one| one.0).collect();
+            let has =
+                |name, since: Millis| sent.iter().any(|(source, time)| *source == name && (since..end).contains(time));
+            let satisfied = [
+                has("fast", start),
+                has("held", end - 15 * MINUTE),
+                has("orders", start) || complete_until >= end,
+                has("slow", end - 30 * MINUTE),
+            ];
+            let missing: Vec<_> = ["fast", "held", "orders", "slow"]
+                .into_iter()
+                .zip(satisfied)
+                .filter(|one| !one.1)
+                .map(|one| one.0)
+                .collect();
             let window = engine.gate().window_at(start).unwrap();
             assert_eq!(window.missing(engine.site()), missing, "seed {seed}, window {start}");
-            assert_eq!(window.state(engine.site()) == WindowState::Ready, missing.is_empty(), "seed {seed}, window {start}");
+            assert_eq!(
+                window.state(engine.site()) == WindowState::Ready,
+                missing.is_empty(),
+                "seed {seed}, window {start}"
+            );
         }
     }
 }
@@ -188,6 +245,16 @@ fn a_lasting_change_of_rate_leaves_history_as_it_was() {
     assert_eq!(after.channels[0].interval_changes.len(), 2);
     assert_eq!(engine.report_on(Span::new(NOON + 10 * MINUTE, now)).channels[0].gaps, []);
     assert_eq!(engine.report_on(Span::new(0, NOON)).channels[0].gaps, []);
+}
+
+#[test]
+fn payments_that_later_find_a_rhythm_get_no_gaps_in_their_past() {
+    let (mut random, mut engine, mut time) = (fastrand::Rng::with_seed(3), Engine::new(config(json!({}))), NOON);
+    for step in 0..170 {
+        time += if step < 100 { random.i64(1..4).pow(4) * random.i64(100..400) } else { SECOND };
+        send(&mut engine, time, "payments", time, 9.99);
+    }
+    assert_eq!((engine.report().channels[0].interval_ms, engine.report().channels[0].gaps.len()), (Some(SECOND), 0));
 }
 
 #[test]
@@ -216,7 +283,11 @@ fn a_recording_folded_in_one_go_equals_one_folded_row_by_row() {
                 step = if random.u16(..400) == 0 { random.i64(1..6) * 400 } else { step };
                 time += if random.u8(..60) == 0 { random.i64(0..9000) } else { step };
                 let value = if random.u8(..) == 0 { f64::NAN } else { 1.0 };
-                rows.push((id, Observation::at(time, value).arriving(time + lateness + if random.u16(..600) == 0 { 25_000 } else { 0 })));
+                rows.push((
+                    id,
+                    Observation::at(time, value)
+                        .arriving(time + lateness + if random.u16(..600) == 0 { 25_000 } else { 0 }),
+                ));
             }
         }
         rows.sort_by_key(|row| row.1.received);
@@ -228,7 +299,8 @@ fn a_recording_folded_in_one_go_equals_one_folded_row_by_row() {
                 instants.iter().copied().flatten().for_each(|(id, row)| intake.observe(Name::from_id(id), row.clone()));
             }
             engine.handle_timeout(engine.now() + MINUTE);
-            let verdicts: Vec<_> = engine.gate().windows(Span::ALL).map(|window| window.verdict(engine.site())).collect();
+            let verdicts: Vec<_> =
+                engine.gate().windows(Span::ALL).map(|window| window.verdict(engine.site())).collect();
             (engine.report(), drain(&mut engine), json!(verdicts))
         };
         let (whole, singly) = (outcome(usize::MAX), outcome(1));

@@ -10,7 +10,8 @@ use serde_json::json;
 fn known_at_gives_what_was_seen_then() {
     let (mut station, mut engine) = (Station::new(NOON), Engine::new(config(Station::config())));
     let mut seen = vec![];
-    for moment in [NOON - 2 * HOUR, NOON + 20 * SECOND, NOON + 70 * SECOND + 1, NOON + 100 * SECOND, NOON + 5 * MINUTE] {
+    for moment in [NOON - 2 * HOUR, NOON + 20 * SECOND, NOON + 70 * SECOND + 1, NOON + 100 * SECOND, NOON + 5 * MINUTE]
+    {
         while station.play(moment, &mut engine.intake(moment)) {}
         engine.handle_timeout(moment);
         seen.push((moment, engine.report()));
@@ -35,7 +36,13 @@ fn the_demo_shows_every_fault_within_two_minutes() {
         engine.handle_timeout(now);
         let report = engine.report_on(Span::new(NOON, now + 1));
         reasons.extend(report.channels.iter().flat_map(|channel| &channel.gaps).map(|gap| gap.reason));
-        holders.extend(report.windows.into_iter().filter(|window| window.state == WindowState::Waiting).map(|window| window.missing));
+        holders.extend(
+            report
+                .windows
+                .into_iter()
+                .filter(|window| window.state == WindowState::Waiting)
+                .map(|window| window.missing),
+        );
     }
     for reason in [GapReason::Silent, GapReason::SourceSilent, GapReason::ClockAhead, GapReason::BadQuality] {
         assert!(reasons.contains(&reason), "{reason}");
@@ -79,7 +86,8 @@ fn ten_million_observations_would_take_under_20_bytes_each() {
 #[test]
 fn a_feed_clock_overrides_a_wrong_local_one_even_after_readings_have_come() {
     let outcome = |error: i64| {
-        let mut feed = Feed::new(json!({ "window": "10s", "debounce": "1s", "interval": "1s", "required": ["a"] }), zone).unwrap();
+        let mut feed =
+            Feed::new(json!({ "window": "10s", "debounce": "1s", "interval": "1s", "required": ["a"] }), zone).unwrap();
         for second in 0..30 {
             let (time, local) = (NOON + second * SECOND, NOON + second * SECOND + error);
             feed.push(local, json!({ "source": "a", "channel": "x", "time": time, "value": 1 }).to_string().as_bytes());
@@ -87,7 +95,11 @@ fn a_feed_clock_overrides_a_wrong_local_one_even_after_readings_have_come() {
         }
         feed.handle_timeout(NOON + 31 * SECOND + error);
         let report = feed.engine().report();
-        (report.now, report.channels[0].reading.clone(), report.windows.iter().map(|window| (window.state, window.ready_at)).collect::<Vec<_>>())
+        (
+            report.now,
+            report.channels[0].reading.clone(),
+            report.windows.iter().map(|window| (window.state, window.ready_at)).collect::<Vec<_>>(),
+        )
     };
     assert_eq!(outcome(5 * MINUTE), outcome(0));
     assert_eq!(outcome(-5 * MINUTE), outcome(0));

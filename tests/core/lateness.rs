@@ -15,7 +15,12 @@ fn trace(file: &str, separator: char, [channel, time, arrival]: [&str; 3]) -> Op
     let header = rows.next().unwrap();
     let [channel, time, arrival] = [channel, time, arrival].map(|name| header.iter().position(|cell| *cell == name));
     let number = |row: &[&str], column: Option<usize>| row[column.unwrap()].parse().unwrap();
-    Some(rows.map(|row| (channel.map_or("sensor", |channel| row[channel]).into(), number(&row, time), number(&row, arrival))).collect())
+    Some(
+        rows.map(|row| {
+            (channel.map_or("sensor", |channel| row[channel]).into(), number(&row, time), number(&row, arrival))
+        })
+        .collect(),
+    )
 }
 
 fn phones(file: &str) -> Option<Trace> {
@@ -42,12 +47,23 @@ fn measure(mut trace: Trace) -> Outcome {
     }
     let channels = feed.engine().report().channels;
     let late: u64 = channels.iter().map(|channel| channel.counts.late).sum();
-    let weighted: f64 = channels.iter().map(|channel| channel.lateness.mean_allowance_ms as f64 * channel.counts.stored as f64).sum();
+    let weighted: f64 =
+        channels.iter().map(|channel| channel.lateness.mean_allowance_ms as f64 * channel.counts.stored as f64).sum();
     let mut lateness: Vec<_> = trace.iter().map(|(_, time, received)| received - time).collect();
     lateness.sort_unstable();
     let count = trace.len() as f64;
-    let outcome = Outcome { late_share: late as f64 / count, mean_allowance: weighted / count, k_slack, best_constant: lateness[trace.len() - 1 - late as usize] as f64 };
-    println!("late {:.2}%, mean allowance {:.0} ms, K-slack {k_slack:.0} ms, best constant {} ms", 100.0 * outcome.late_share, outcome.mean_allowance, outcome.best_constant);
+    let outcome = Outcome {
+        late_share: late as f64 / count,
+        mean_allowance: weighted / count,
+        k_slack,
+        best_constant: lateness[trace.len() - 1 - late as usize] as f64,
+    };
+    println!(
+        "late {:.2}%, mean allowance {:.0} ms, K-slack {k_slack:.0} ms, best constant {} ms",
+        100.0 * outcome.late_share,
+        outcome.mean_allowance,
+        outcome.best_constant
+    );
     outcome
 }
 
@@ -71,7 +87,9 @@ fn the_lorawan_trace_is_rarely_late() {
 fn a_satellite_link_does_not_slow_the_phones_beside_it() {
     let Some(mut trace) = phones("lateness/phones_d1.csv") else { return };
     let (start, mut random) = (trace[0].1, fastrand::Rng::with_seed(1));
-    trace.extend((0..600).map(|second| ("satellite".into(), start + second * SECOND, start + second * SECOND + 60_000 + random.i64(0..2000))));
+    trace.extend((0..600).map(|second| {
+        ("satellite".into(), start + second * SECOND, start + second * SECOND + 60_000 + random.i64(0..2000))
+    }));
     let outcome = measure(trace);
     assert!(outcome.late_share <= 0.01 && 6.0 * outcome.mean_allowance <= outcome.best_constant);
 }
@@ -82,13 +100,17 @@ fn other_kinds_of_link_are_rarely_late() {
     let links: HashMap<_, Delay> = HashMap::from([
         ("exponential", (|random, _| 50.0 - 100.0 * random.f64().max(1e-9).ln()) as Delay),
         ("reordering", |random, _| 40_000.0 + 40_000.0 * random.f64()),
-        ("one in ten retried", |random, _| if random.f64() < 0.1 { 5000.0 + 500.0 * random.f64() } else { 100.0 + 20.0 * random.f64() }),
+        ("one in ten retried", |random, _| {
+            if random.f64() < 0.1 { 5000.0 + 500.0 * random.f64() } else { 100.0 + 20.0 * random.f64() }
+        }),
         ("batched every 10 s", |random, second| (10 - second % 10) as f64 * 1e3 + random.f64()),
         ("log-normal", |random, _| 100.0 * (0.6 * ((0..12).map(|_| random.f64()).sum::<f64>() - 6.0)).exp()),
     ]);
     for (name, delay) in links {
         let mut random = fastrand::Rng::with_seed(2);
-        let row = |second| (name.into(), NOON + second * SECOND, NOON + second * SECOND + delay(&mut random, second) as Millis);
+        let row = |second| {
+            (name.into(), NOON + second * SECOND, NOON + second * SECOND + delay(&mut random, second) as Millis)
+        };
         print!("{name}: ");
         assert!(measure((0..10_000).map(row).collect()).late_share <= 0.01, "{name}");
     }
@@ -111,7 +133,9 @@ fn a_flush_does_not_stretch_the_allowance() {
         let flushed_at = NOON + 3620 * SECOND - 900;
         for (index, frame) in buffered.chunks(if is_one_frame { 3600 } else { 1 }).enumerate() {
             let mut intake = engine.intake(flushed_at + index as Millis / 4);
-            frame.iter().for_each(|second| intake.observe(Name::new("a", "x"), Observation::at(NOON + second * SECOND, 1.0)));
+            frame
+                .iter()
+                .for_each(|second| intake.observe(Name::new("a", "x"), Observation::at(NOON + second * SECOND, 1.0)));
         }
         assert_eq!(steady(&mut engine, 3620..3623, 100), 150);
     }

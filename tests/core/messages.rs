@@ -32,7 +32,13 @@ fn native_messages() {
 #[test]
 fn one_bad_message_costs_only_itself() {
     let good = |second| format!(r#"{{"source":"a","time":178308000{second},"value":1}}"#);
-    for bad in [r#"{"source":"a","time":"soon","value":1}"#, r#"{"source":"a","value":{}}"#, r#"{"source":"a","time":1,"valu}"#, "42", &"[".repeat(500)] {
+    for bad in [
+        r#"{"source":"a","time":"soon","value":1}"#,
+        r#"{"source":"a","value":{}}"#,
+        r#"{"source":"a","time":1,"valu}"#,
+        "42",
+        &"[".repeat(500),
+    ] {
         for frame in [format!("{}\n{bad}\n{}", good(1), good(2)), format!("[{},{bad},{}]", good(1), good(2))] {
             if bad.starts_with('[') && frame.starts_with('[') {
                 continue;
@@ -62,8 +68,15 @@ fn a_numeric_quality_is_never_guessed() {
 fn the_suggested_mapping_reads_the_message_that_prompted_it() {
     for (frame, expected) in [
         (r#"{"dev":"p1","tag":"vib","ts":NOON,"v":4.2}"#, &["p1/vib 0=4.2"][..]),
-        (r#"{"meta":{"device_id":"p1","sent_at":NOON},"data":{"flow":31,"on":true}}"#, &["p1/flow 0=31", "p1/on 0=true"]),
-        (r#"{"site":"north","readings":[{"name":"a","val":1,"t":NOON},{"name":"b","val":2,"t":NOON}]}"#, &["north/a 0=1", "north/b 0=2"]),
+        (
+            r#"{"meta":{"device_id":"p1","sent_at":NOON},"data":{"flow":31,"on":true}}"#,
+            &["p1/flow 0=31", "p1/on 0=true"],
+        ),
+        (
+            r#"{"site":"north","readings":[{"name":"a","val":1,"t":NOON},{"name":"b","val":2,"t":NOON}]}"#,
+            &["north/a 0=1", "north/b 0=2"],
+        ),
+        (r#"{"source":"g","channel":"v","eventTime":NOON,"value":8}"#, &["g/v 0=8"]),
         (r#"{"topic":"p1","payload":{"flow":31}}"#, &["p1/flow 9=31"]),
     ] {
         let (lines, rejected) = read(json!({}), frame);
@@ -84,20 +97,40 @@ fn node_red_and_kepware_need_no_mapping() {
 #[test]
 fn telegraf_json_and_line_protocol_agree() {
     let expected = ["pump.north,2.p1/on 0=true", "pump.north,2.p1/starts 0=17", "pump.north,2.p1/vib 0=4.2"];
-    assert_reads(json!({}), r#"pump,unit=p1,hall=north\,2 vib=4.2,starts=17i,on=true,mode="a \"b\", c" NOON000000000"#, &expected);
+    assert_reads(
+        json!({}),
+        r#"pump,unit=p1,hall=north\,2 vib=4.2,starts=17i,on=true,mode="a \"b\", c" NOON000000000"#,
+        &expected,
+    );
     let batch = r#"{"metrics":[{"name":"pump","tags":{"unit":"p1","hall":"north,2"},"fields":{"vib":4.2,"starts":17,"on":true},"timestamp":NOON}]}"#;
     assert_reads(json!({}), batch, &expected);
-    assert_reads(json!({}), r#"opc vib=4,Quality="Failed StatusBadSensorFailure (0x808C0000)" NOON"#, &["opc/vib 0=4 bad BadSensorFailure"]);
+    assert_reads(
+        json!({}),
+        r#"opc vib=4,Quality="Failed StatusBadSensorFailure (0x808C0000)" NOON"#,
+        &["opc/vib 0=4 bad BadSensorFailure"],
+    );
 }
 
 #[test]
 fn opc_ua_status_reaches_the_reading_and_the_gap() {
     let frame = |second, field| {
-        format!(r#"{{"MessageType":"ua-data","PublisherId":"north","Messages":{{"DataSetWriterId":3,"MessageType":"ua-deltaframe","Timestamp":"2026-07-03T12:00:0{second}Z","Payload":{{"Vib":{field}}}}}}}"#)
+        format!(
+            r#"{{"MessageType":"ua-data","PublisherId":"north","Messages":{{"DataSetWriterId":3,"MessageType":"ua-deltaframe","Timestamp":"2026-07-03T12:00:0{second}Z","Payload":{{"Vib":{field}}}}}}}"#
+        )
     };
-    let fields = [r#"{"Value":{"Type":11,"Body":4.2}}"#, r#"{"Status":{"Code":2156658688}}"#, r#"{"UaType":8,"Value":"5","Status":1083179008}"#, r#"{"Value":"NaN"}"#];
+    let fields = [
+        r#"{"Value":{"Type":11,"Body":4.2}}"#,
+        r#"{"Status":{"Code":2156658688}}"#,
+        r#"{"UaType":8,"Value":"5","Status":1083179008}"#,
+        r#"{"Value":"NaN"}"#,
+    ];
     let frames = fields.iter().enumerate().map(|(second, field)| frame(second, field)).collect::<Vec<_>>().join("\n");
-    let expected = ["north.3/Vib 0=4.2", "north.3/Vib 1= bad BadSensorFailure", "north.3/Vib 2=5 uncertain UncertainLastUsableValue", "north.3/Vib 3= bad"];
+    let expected = [
+        "north.3/Vib 0=4.2",
+        "north.3/Vib 1= bad BadSensorFailure",
+        "north.3/Vib 2=5 uncertain UncertainLastUsableValue",
+        "north.3/Vib 3= bad",
+    ];
     assert_reads(json!({}), &frames, &expected);
 
     let mut feed = Feed::new(json!({ "sources": { "north.3": { "heartbeat": "5s" } } }), zone).unwrap();

@@ -46,8 +46,19 @@ impl Case {
             sent.extend([FAST, OTHER_FAST].map(|channel| point(channel, time)).into_iter().filter(|_| time % 20 == 0));
             let rare = [(0.04, point(SLOW, time)), (0.1, point(ORDERS, time)), (0.02, point(STATE, time))];
             let beats = [(0.25, Sent::Beat { time }), (0.05, Sent::CompleteUntil { time })];
-            let revised = Sent::Point { channel: random.usize(..3), time: time / 20 * 20, revision: random.u32(1..3), is_bad: random.bool() };
-            sent.extend(rare.into_iter().chain(beats).chain([(0.06, revised)]).filter(|(chance, _)| random.f64() < *chance).map(|(_, one)| one));
+            let revised = Sent::Point {
+                channel: random.usize(..3),
+                time: time / 20 * 20,
+                revision: random.u32(1..3),
+                is_bad: random.bool(),
+            };
+            sent.extend(
+                rare.into_iter()
+                    .chain(beats)
+                    .chain([(0.06, revised)])
+                    .filter(|(chance, _)| random.f64() < *chance)
+                    .map(|(_, one)| one),
+            );
             for one in sent {
                 for _ in 0..if random.f64() < loss { 0 } else { 1 + usize::from(random.f64() < 0.1) } {
                     let lateness = if random.f64() < 0.1 { random.i64(0..=delay) } else { random.i64(0..3) };
@@ -77,12 +88,20 @@ impl Case {
                 match *sent {
                     Sent::Point { channel, time, revision, is_bad } => {
                         let grade = Grade::from_flag(!is_bad);
-                        intake.observe(Name::from_id(CHANNELS[channel]), Observation { revision, grade, ..Observation::at(NOON + time, 1.0) });
+                        intake.observe(
+                            Name::from_id(CHANNELS[channel]),
+                            Observation { revision, grade, ..Observation::at(NOON + time, 1.0) },
+                        );
                     }
                     Sent::Beat { time } => intake.signal(Signal::heartbeat("valve", Some(NOON + time))),
                     Sent::CompleteUntil { time } => {
                         let time = Some(NOON + time);
-                        intake.signal(Signal::Heartbeat { source: "orders".into(), time, complete_until: time, received: None });
+                        intake.signal(Signal::Heartbeat {
+                            source: "orders".into(),
+                            time,
+                            complete_until: time,
+                            received: None,
+                        });
                     }
                 }
             }
@@ -120,7 +139,10 @@ impl Model {
 
     fn is_complete(&self, start: Millis, has_ended: bool) -> bool {
         let end = start + WIDTH;
-        let slow_is_fresh = self.winners[SLOW].range(..end).next_back().is_some_and(|(time, (_, is_bad))| !is_bad && end - time <= SLOW_LIMIT);
+        let slow_is_fresh = self.winners[SLOW]
+            .range(..end)
+            .next_back()
+            .is_some_and(|(time, (_, is_bad))| !is_bad && end - time <= SLOW_LIMIT);
         let mut signs = self.beats.iter().chain(self.winners[STATE].keys());
         [FAST, OTHER_FAST].iter().all(|channel| self.usable(*channel, start..end).count() >= 4)
             && slow_is_fresh
@@ -149,9 +171,14 @@ impl Model {
             for (start, verdict) in (0..=now).step_by(WIDTH as usize).zip(&mut verdicts) {
                 let (end, close) = (start + WIDTH, start + WIDTH + case.allowance);
                 let is_carried = |(channel, time): &(usize, Millis)| {
-                    matches!(*channel, SLOW | STATE) && *time < start && model.usable(*channel, time + 1..end).next().is_none()
+                    matches!(*channel, SLOW | STATE)
+                        && *time < start
+                        && model.usable(*channel, time + 1..end).next().is_none()
                 };
-                if changes.iter().any(|change| (start..end).contains(&change.1) || verdict.is_ready && is_carried(change)) {
+                if changes
+                    .iter()
+                    .any(|change| (start..end).contains(&change.1) || verdict.is_ready && is_carried(change))
+                {
                     verdict.changed_at = Some(now);
                     verdict.correct_at = (verdict.is_ready && now > close).then_some(now + case.debounce);
                 }
@@ -162,14 +189,19 @@ impl Model {
                     events.push((now, start, EventKind::Revoked));
                 }
                 let release = verdict.completed_at.map(|completed_at| match (case.is_settled, verdict.changed_at) {
-                    (true, Some(changed_at)) => close.max((changed_at + case.debounce).min((close + case.deadline).max(completed_at + case.debounce))),
+                    (true, Some(changed_at)) => close.max(
+                        (changed_at + case.debounce).min((close + case.deadline).max(completed_at + case.debounce)),
+                    ),
                     _ => completed_at + case.debounce,
                 });
                 if release.is_some_and(|release| release <= now) && !std::mem::replace(&mut verdict.is_ready, true) {
                     events.push((now, start, EventKind::Ready));
                 }
                 events.extend(verdict.correct_at.take_if(|at| *at <= now).map(|_| (now, start, EventKind::Corrected)));
-                if release.is_none() && now >= close + case.deadline && !std::mem::replace(&mut verdict.is_overdue, true) {
+                if release.is_none()
+                    && now >= close + case.deadline
+                    && !std::mem::replace(&mut verdict.is_overdue, true)
+                {
                     events.push((now, start, EventKind::Overdue));
                 }
             }
@@ -186,7 +218,9 @@ fn the_gate_raises_the_events_of_the_naive_model() {
         let mut events = vec![];
         for event in case.run(|| false).1 {
             if let Subject::Window { start, end, .. } = event.subject {
-                events.extend((start..end).step_by(WIDTH as usize).map(|start| (event.at - NOON, start - NOON, event.kind)));
+                events.extend(
+                    (start..end).step_by(WIDTH as usize).map(|start| (event.at - NOON, start - NOON, event.kind)),
+                );
                 *seen.entry(event.kind.to_string()).or_insert(0) += 1;
             }
         }
@@ -217,10 +251,15 @@ fn case_20_count_list_and_verdict_agree() {
             assert_eq!(window.ready_at.is_some(), window.state == WindowState::Ready);
             let mut usable = [0; 3];
             for (channel, count) in engine.site().channels.iter().zip(&mut usable) {
-                channel.each_observation(Span::new(window.start, window.end), |one, stands| *count += u64::from(stands && one.quality() != Quality::Bad));
+                channel.each_observation(Span::new(window.start, window.end), |one, stands| {
+                    *count += u64::from(stands && one.quality() != Quality::Bad)
+                });
             }
             assert_eq!(window.sources["a"].count, usable.iter().sum::<u64>(), "seed {seed}");
-            assert!(usable[..2].iter().all(|count| *count >= 4) || window.missing.contains(&"a".into()), "seed {seed}: {window:?}");
+            assert!(
+                usable[..2].iter().all(|count| *count >= 4) || window.missing.contains(&"a".into()),
+                "seed {seed}: {window:?}"
+            );
         }
     }
 }

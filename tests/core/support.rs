@@ -78,9 +78,12 @@ pub fn stored(engine: &Engine) -> Vec<String> {
     for channel in &engine.site().channels {
         let id = if channel.name() == channel.source_name() { channel.name() } else { &channel.id };
         channel.each_observation(freshgate::Span::ALL, |one, stands| {
-            let value = one.value.map_or(String::new(), |value| serde_json::to_string(&value).unwrap().trim_end_matches(".0").into());
+            let value = one
+                .value
+                .map_or(String::new(), |value| serde_json::to_string(&value).unwrap().trim_end_matches(".0").into());
             let quality = Some(one.quality().name()).filter(|quality| *quality != "good");
-            let grade: String = quality.into_iter().chain(one.grade.status.as_deref()).map(|word| format!(" {word}")).collect();
+            let grade: String =
+                quality.into_iter().chain(one.grade.status.as_deref()).map(|word| format!(" {word}")).collect();
             lines.extend(stands.then(|| format!("{id} {}={value}{grade}", (one.time.unwrap().0 - NOON) as f64 / 1e3)));
         });
     }

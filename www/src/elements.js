@@ -94,7 +94,13 @@ export function defineElements() {
       const number = (/** @type {string} */ name) => (text(name) ? Number(text(name)) : undefined);
       const channels = text("channel") ? [text("channel")] : (text("channels")?.split(",") ?? []);
       const named = channels.map((id) => id?.trim()).filter(Boolean);
-      return { channels: named, span: text("span"), timezone: text("timezone"), min: number("min"), max: number("max") };
+      return {
+        channels: named,
+        span: text("span"),
+        timezone: text("timezone"),
+        min: number("min"),
+        max: number("max"),
+      };
     }
 
     /**
@@ -102,7 +108,9 @@ export function defineElements() {
      * @param {"status" | "alert"} role
      */
     #cover(text, role) {
-      this.#root.replaceChildren(Object.assign(document.createElement("p"), { className: "cover", part: "cover", role, textContent: text }));
+      this.#root.replaceChildren(
+        Object.assign(document.createElement("p"), { className: "cover", part: "cover", role, textContent: text }),
+      );
     }
 
     #attach() {
@@ -125,7 +133,10 @@ export function defineElements() {
       failureListeners.add(this.#onFailure);
       if (this.#ownFeed) return this.#ownFeed;
       if (!src) return this.#cover("No feed yet. Set the `src` attribute or the `feed` property.", "status");
-      const { feed, giveBack } = borrowFeed(src, this.#config ? JSON.stringify(this.#config) : this.getAttribute("config") || "{}");
+      const { feed, giveBack } = borrowFeed(
+        src,
+        this.#config ? JSON.stringify(this.#config) : this.getAttribute("config") || "{}",
+      );
       this.#undo.push(giveBack);
       return feed;
     }
@@ -134,7 +145,13 @@ export function defineElements() {
     #mount(feed) {
       const { View, styles } = working();
       const emit = (/** @type {string} */ what) => queueMicrotask(() => this.#act(what));
-      const view = new View(this.localName.replace("freshgate-", ""), this.#container, coreOf(feed), this.#options(), emit);
+      const view = new View(
+        this.localName.replace("freshgate-", ""),
+        this.#container,
+        coreOf(feed),
+        this.#options(),
+        emit,
+      );
       this.#mounted = { feed, view };
       this.#root.adoptedStyleSheets = [sheet("cover", () => COVER_STYLE), sheet("elements", styles)];
       this.#root.replaceChildren(this.#container);
@@ -168,11 +185,13 @@ export function defineElements() {
     /** @param {string} what */
     async #act(what) {
       if (!this.#view) return;
-      if (what === "theme") this.setAttribute("theme", getComputedStyle(this.#container).colorScheme === "dark" ? "light" : "dark");
+      if (what === "theme")
+        this.setAttribute("theme", getComputedStyle(this.#container).colorScheme === "dark" ? "light" : "dark");
       if (what === "view" || what === "theme") this.#announce("view", this.view);
       if (what === "csv") download(new Blob([this.toCSV()], { type: "text/csv" }), "freshgate.csv");
       if (what === "png") download(await this.toPNG(), "freshgate.png");
-      if (what === "reveal") await this.updateComplete.then(() => this.#root.querySelector(".marked")?.scrollIntoView({ block: "nearest" }));
+      if (what === "reveal")
+        await this.updateComplete.then(() => this.#root.querySelector(".marked")?.scrollIntoView({ block: "nearest" }));
     }
 
     /** @returns {Feed | null} */
@@ -231,7 +250,7 @@ export function defineElements() {
     }
 
     async #update() {
-      for (let attachment; attachment !== this.#attachment; ) await (attachment = this.#attachment)?.done;
+      for (let attachment; attachment !== this.#attachment;) await (attachment = this.#attachment)?.done;
       this.#view?.refresh();
       // The view's effects run in microtasks, and may add canvases.
       for (let turn = 0; turn < 8; turn++) await undefined;
@@ -262,6 +281,7 @@ export function defineElements() {
     });
   }
   for (const kind of ["dashboard", "chart", "windows", "value"]) {
-    if (!customElements.get(`freshgate-${kind}`)) customElements.define(`freshgate-${kind}`, class extends FreshgateElement {});
+    if (!customElements.get(`freshgate-${kind}`))
+      customElements.define(`freshgate-${kind}`, class extends FreshgateElement {});
   }
 }

@@ -11,7 +11,8 @@ export function picture(root) {
   const canvases = [...root.querySelectorAll("canvas")];
   if (!canvases.length) return Promise.reject(new Error("There is no chart to draw; leave the table view first."));
   const ratio = canvases[0].width / canvases[0].clientWidth;
-  const heightOf = (/** @type {Element} */ part) => (part instanceof HTMLCanvasElement ? part.clientHeight : CAPTION_HEIGHT);
+  const heightOf = (/** @type {Element} */ part) =>
+    part instanceof HTMLCanvasElement ? part.clientHeight : CAPTION_HEIGHT;
 
   const sheet = document.createElement("canvas");
   sheet.width = canvases[0].width;
@@ -38,7 +39,9 @@ export function picture(root) {
     }
     top += heightOf(part);
   }
-  return new Promise((resolve, reject) => sheet.toBlob((blob) => (blob ? resolve(blob) : reject(new Error("The picture is too large.")))));
+  return new Promise((resolve, reject) =>
+    sheet.toBlob((blob) => (blob ? resolve(blob) : reject(new Error("The picture is too large.")))),
+  );
 }
 
 /**

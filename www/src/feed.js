@@ -14,7 +14,8 @@ const cores = new WeakMap();
 export function coreOf(feed) {
   working();
   const core = cores.get(feed);
-  if (!core) throw new Error(feed instanceof Feed ? "This feed is closed." : "`feed` must come from `await Feed.create()`.");
+  if (!core)
+    throw new Error(feed instanceof Feed ? "This feed is closed." : "`feed` must come from `await Feed.create()`.");
   return core;
 }
 
@@ -66,7 +67,8 @@ export class Feed extends EventTarget {
     await load();
     const feed = new Feed();
     const text = typeof config === "string" ? config : JSON.stringify(config ?? {});
-    const dispatch = (/** @type {{ type: string }} */ detail) => feed.dispatchEvent(new CustomEvent(detail.type, { detail }));
+    const dispatch = (/** @type {{ type: string }} */ detail) =>
+      feed.dispatchEvent(new CustomEvent(detail.type, { detail }));
     const core = new (working().FeedCore)(text, now, dispatch);
     cores.set(feed, core);
     feed.#encoding = JSON.parse(text).encoding;
@@ -91,7 +93,8 @@ export class Feed extends EventTarget {
   }
 
   get status() {
-    return cores.has(this) && !hasFailed() ? coreOf(this).status() : "closed";
+    const status = cores.has(this) && !hasFailed() ? coreOf(this).status() : "closed";
+    return /** @type {import("../types/freshgate.js").Feed["status"]} */ (status);
   }
 
   /** @param {Frame} frame */
@@ -120,7 +123,7 @@ export class Feed extends EventTarget {
     const reader = file.stream().pipeThrough(new TextDecoderStream(this.#encoding)).getReader();
     const loader = new (working().Loader)(coreOf(this));
     try {
-      for (let isDone = false; !isDone; ) {
+      for (let isDone = false; !isDone;) {
         const { value, done } = await reader.read();
         if ((isDone = done)) loader.finish();
         else loader.push(value);

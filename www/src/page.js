@@ -44,7 +44,8 @@ async function reporting(attempt) {
 
 /** The old feed stays on screen until the new one has worked. */
 async function show() {
-  const url = source === ownSource && source !== "demo" && token ? `${source}?token=${encodeURIComponent(token)}` : source;
+  const url =
+    source === ownSource && source !== "demo" && token ? `${source}?token=${encodeURIComponent(token)}` : source;
   const next = await Feed.create({ url: file ? undefined : url, config: find("config").value.trim() || "{}" });
   if (file) {
     say(`Reading ${file.name}…`);
@@ -76,7 +77,9 @@ find("settings").addEventListener("submit", (event) => {
   reporting(show);
 });
 find("file").addEventListener("change", () => find("file").files?.[0] && open(find("file").files?.[0]));
-find("copy").addEventListener("click", () => reporting(() => (saveLink(), navigator.clipboard.writeText(location.href))));
+find("copy").addEventListener("click", () =>
+  reporting(() => (saveLink(), navigator.clipboard.writeText(location.href))),
+);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();

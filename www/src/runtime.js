@@ -14,7 +14,8 @@ export const failureListeners = new Set();
 
 /** @param {typeof locate} source */
 export function setWasmSource(source) {
-  if (loading) throw new Error("Freshgate's wasm is already loading; call configure() before the first element or feed.");
+  if (loading)
+    throw new Error("Freshgate's wasm is already loading; call configure() before the first element or feed.");
   locate = source;
 }
 
@@ -44,7 +45,9 @@ async function instantiate() {
     source = response;
   }
   await wasm.default({ module_or_path: source });
-  wasm.onFailure((/** @type {string} */ cause) => fail(`Freshgate has stopped, so nothing here is current. Reload the page. (${cause})`));
+  wasm.onFailure((/** @type {string} */ cause) =>
+    fail(`Freshgate has stopped, so nothing here is current. Reload the page. (${cause})`),
+  );
 }
 
 export async function load() {

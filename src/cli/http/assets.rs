@@ -2,7 +2,9 @@
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::routing::get;
 
 /// Names a folder to serve in place of the built-in bundle, as the browser tests do with a fresh build.
@@ -29,9 +31,16 @@ pub fn is_asset(path: &str) -> bool {
 
 pub fn routes() -> Router {
     ASSETS.into_iter().fold(Router::new(), |router, (path, file, kind, built_in)| {
-        let fresh = std::env::var_os(BUNDLE_OVERRIDE).and_then(|folder| std::fs::read(std::path::Path::new(&folder).join(file)).ok());
+        let fresh = std::env::var_os(BUNDLE_OVERRIDE)
+            .and_then(|folder| std::fs::read(std::path::Path::new(&folder).join(file)).ok());
         let body = fresh.map_or(Bytes::from_static(built_in), Bytes::from);
-        let headers = [(CONTENT_TYPE, kind), (CACHE_CONTROL, "no-cache"), (CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (REFERRER_POLICY, "no-referrer")];
+        let headers = [
+            (CONTENT_TYPE, kind),
+            (CACHE_CONTROL, "no-cache"),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (REFERRER_POLICY, "no-referrer"),
+        ];
         router.route(path, get(async move || (headers, body)))
     })
 }

@@ -25,38 +25,80 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(listening: &Listening, is_loopback: bool, takes_writes: bool) -> Result<Self> {
-        let [read_token, write_token] = [READ_TOKEN, WRITE_TOKEN].map(|name| std::env::var(name).ok().filter(|token| !token.is_empty()));
+        let [read_token, write_token] =
+            [READ_TOKEN, WRITE_TOKEN].map(|name| std::env::var(name).ok().filter(|token| !token.is_empty()));
         let wanted = if takes_writes { format!("{READ_TOKEN} and {WRITE_TOKEN}") } else { READ_TOKEN.into() };
         let has_tokens = read_token.is_some() && (write_token.is_some() || !takes_writes);
         ensure!(is_loopback || has_tokens, "{} can be reached from other machines, so set {wanted}", listening.listen);
-        ensure!(!takes_writes || read_token.is_none() || write_token.is_some(), "with {READ_TOKEN} set, set {WRITE_TOKEN} too, or anyone could write");
-        ensure!(read_token.is_none() || read_token != write_token, "{READ_TOKEN} and {WRITE_TOKEN} must differ, or every reader could write");
+        ensure!(
+            !takes_writes || read_token.is_none() || write_token.is_some(),
+            "with {READ_TOKEN} set, set {WRITE_TOKEN} too, or anyone could write"
+        );
+        ensure!(
+            read_token.is_none() || read_token != write_token,
+            "{READ_TOKEN} and {WRITE_TOKEN} must differ, or every reader could write"
+        );
         let tidy = |names: &[String]| names.iter().map(|name| name.trim_end_matches('/').to_lowercase()).collect();
-        Ok(Self { is_loopback, origins: tidy(&listening.allow_origin), hosts: tidy(&listening.allow_host), read_token, write_token, logged: Mutex::default() })
+        Ok(Self {
+            is_loopback,
+            origins: tidy(&listening.allow_origin),
+            hosts: tidy(&listening.allow_host),
+            read_token,
+            write_token,
+            logged: Mutex::default(),
+        })
     }
 
     fn refusal(&self, request: &Request) -> Option<(StatusCode, String)> {
-        let text = |name: HeaderName| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
+        let text = |name: HeaderName| {
+            request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase())
+        };
         let host = text(header::HOST).unwrap_or_default();
         let name = host.parse::<Authority>().map(|authority| authority.host().to_owned()).unwrap_or_default();
         // Only a name can be pointed at this machine by someone else's DNS.
-        let is_own_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback() || !self.is_loopback);
-        if !is_own_address && name != "localhost" && !self.hosts.iter().any(|allowed| *allowed == name || *allowed == host) {
-            return Some((StatusCode::FORBIDDEN, format!("the host {0:?} is not allowed; start with --allow-host {0}", excerpt(name))));
+        let is_own_address = name
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback() || !self.is_loopback);
+        if !is_own_address
+            && name != "localhost"
+            && !self.hosts.iter().any(|allowed| *allowed == name || *allowed == host)
+        {
+            return Some((
+                StatusCode::FORBIDDEN,
+                format!("the host {0:?} is not allowed; start with --allow-host {0}", excerpt(name)),
+            ));
         }
         let is_own = |origin: &String| origin.split_once("://").is_some_and(|(_, authority)| authority == host);
-        if let Some(origin) = text(header::ORIGIN).filter(|origin| !is_own(origin) && !self.origins.iter().any(|allowed| allowed == origin || allowed == "*")) {
-            return Some((StatusCode::FORBIDDEN, format!("the origin {0:?} is not allowed; start with --allow-origin {0}", excerpt(origin))));
+        if let Some(origin) = text(header::ORIGIN)
+            .filter(|origin| !is_own(origin) && !self.origins.iter().any(|allowed| allowed == origin || allowed == "*"))
+        {
+            return Some((
+                StatusCode::FORBIDDEN,
+                format!("the origin {0:?} is not allowed; start with --allow-origin {0}", excerpt(origin)),
+            ));
         }
         let (token, variable) = match request.uri().path() {
             path if assets::is_asset(path) || request.method() == Method::OPTIONS => return None,
             "/ingest" => (self.write_token.as_ref()?, WRITE_TOKEN),
             _ => (self.read_token.as_ref()?, READ_TOKEN),
         };
-        let in_header = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')).map(|(_, token)| token.into());
-        let in_query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).find(|(key, _)| key == "token");
-        let is_right = in_header.or(in_query.map(|(_, token)| token)).is_some_and(|given| given.as_bytes().ct_eq(token.as_bytes()).into());
-        (!is_right).then(|| (StatusCode::UNAUTHORIZED, format!("send the server's {variable} as `Authorization: Bearer …` or as `?token=…`")))
+        let in_header = request
+            .headers()
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .map(|(_, token)| token.into());
+        let in_query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
+            .find(|(key, _)| key == "token");
+        let is_right = in_header
+            .or(in_query.map(|(_, token)| token))
+            .is_some_and(|given| given.as_bytes().ct_eq(token.as_bytes()).into());
+        (!is_right).then(|| {
+            (
+                StatusCode::UNAUTHORIZED,
+                format!("send the server's {variable} as `Authorization: Bearer …` or as `?token=…`"),
+            )
+        })
     }
 }
 
@@ -68,11 +110,17 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
         return (status, cause + "\n").into_response();
     }
     let origin = request.headers().get(header::ORIGIN).cloned();
-    let mut response = if request.method() == Method::OPTIONS { StatusCode::NO_CONTENT.into_response() } else { next.run(request).await };
+    let mut response = if request.method() == Method::OPTIONS {
+        StatusCode::NO_CONTENT.into_response()
+    } else {
+        next.run(request).await
+    };
     response.headers_mut().insert(header::VARY, HeaderValue::from_static("Origin"));
     if let Some(origin) = origin {
         let allowed = HeaderValue::from_static("Authorization, Content-Type, Last-Event-ID");
-        response.headers_mut().extend([(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin), (header::ACCESS_CONTROL_ALLOW_HEADERS, allowed)]);
+        response
+            .headers_mut()
+            .extend([(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin), (header::ACCESS_CONTROL_ALLOW_HEADERS, allowed)]);
     }
     response
 }

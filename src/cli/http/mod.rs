@@ -37,10 +37,15 @@ pub struct Server {
 
 impl Listening {
     pub fn bind(&self, takes_writes: bool) -> Result<Server> {
-        let addresses: Vec<_> = std::net::ToSocketAddrs::to_socket_addrs(&self.listen).with_context(|| format!("--listen {}: expected an address such as 127.0.0.1:8080", self.listen))?.collect();
+        let addresses: Vec<_> = std::net::ToSocketAddrs::to_socket_addrs(&self.listen)
+            .with_context(|| format!("--listen {}: expected an address such as 127.0.0.1:8080", self.listen))?
+            .collect();
         let guard = Guard::new(self, addresses.iter().all(|address| address.ip().is_loopback()), takes_writes)?;
         let listener = TcpListener::bind(&addresses[..]).map_err(|error| match error.kind() {
-            std::io::ErrorKind::AddrInUse => anyhow!("{} is already in use; choose another port with --listen, such as --listen 127.0.0.1:0", self.listen),
+            std::io::ErrorKind::AddrInUse => anyhow!(
+                "{} is already in use; choose another port with --listen, such as --listen 127.0.0.1:0",
+                self.listen
+            ),
             _ => anyhow!("cannot listen on {}: {error}", self.listen),
         })?;
         Ok(Server { listener, guard })
@@ -50,7 +55,9 @@ impl Listening {
 impl Server {
     /// Serves the page and `routes` until Ctrl-C, with `background` running beside them.
     pub fn serve(self, routes: Router, background: impl Future<Output = ()> + Send + 'static) -> Result<ExitCode> {
-        let app = routes.merge(assets::routes()).layer(axum::middleware::from_fn_with_state(Arc::new(self.guard), guard::check));
+        let app = routes
+            .merge(assets::routes())
+            .layer(axum::middleware::from_fn_with_state(Arc::new(self.guard), guard::check));
         let runtime = tokio::runtime::Runtime::new()?;
         runtime.block_on(async {
             self.listener.set_nonblocking(true)?;

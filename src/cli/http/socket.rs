@@ -16,10 +16,16 @@ static STREAMS: Semaphore = Semaphore::const_new(MOST_STREAMS);
 
 /// A place among the open sockets and event streams.
 pub fn stream_permit() -> Result<SemaphorePermit<'static>, (StatusCode, String)> {
-    STREAMS.try_acquire().map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, format!("the limit of {MOST_STREAMS} open connections is reached\n")))
+    STREAMS.try_acquire().map_err(|_| {
+        (StatusCode::SERVICE_UNAVAILABLE, format!("the limit of {MOST_STREAMS} open connections is reached\n"))
+    })
 }
 
-pub fn accept<F>(upgrade: WebSocketUpgrade, largest_message: usize, run: impl FnOnce(Socket) -> F + Send + 'static) -> Response
+pub fn accept<F>(
+    upgrade: WebSocketUpgrade,
+    largest_message: usize,
+    run: impl FnOnce(Socket) -> F + Send + 'static,
+) -> Response
 where
     F: Future<Output = Option<()>> + Send,
 {

@@ -22,7 +22,9 @@ pub struct Address {
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self> {
-        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "mqtt" | "tcp" | "mqtts" | "ssl") && url.has_host());
+        let url = url::Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "mqtt" | "tcp" | "mqtts" | "ssl") && url.has_host());
         let url = url.context("--mqtt: expected mqtt://host:1883 or mqtts://host:8883")?;
         let is_secure = matches!(url.scheme(), "mqtts" | "ssl");
         let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -47,18 +49,27 @@ struct Subscriber {
 pub async fn listen(shared: Arc<Shared>, address: Option<Address>) {
     let Some(address) = address else { return };
     let link = Link::new(0, wall_clock() as u64);
-    let mut subscriber = Subscriber { shared, address, link, started: Instant::now(), heard_at: wall_clock(), last_trouble: String::new() };
+    let mut subscriber = Subscriber {
+        shared,
+        address,
+        link,
+        started: Instant::now(),
+        heard_at: wall_clock(),
+        last_trouble: String::new(),
+    };
     // A standby must not take the session from the server that is the gate.
     while subscriber.shared.health.clone().wait_for(|health| matches!(health, Health::Serving { .. })).await.is_ok() {
         let Err(cause) = subscriber.connect().await;
-        let cause = format!("the broker at {}:{} is out of reach: {cause:#}", subscriber.address.host, subscriber.address.port);
+        let cause =
+            format!("the broker at {}:{} is out of reach: {cause:#}", subscriber.address.host, subscriber.address.port);
         if std::mem::replace(&mut subscriber.last_trouble, cause) != subscriber.last_trouble {
             eprintln!("freshgate: {}", subscriber.last_trouble);
         }
         subscriber.tell_keeper(false).await;
         let now = subscriber.now();
         subscriber.link.lost(now);
-        tokio::time::sleep(Duration::from_millis((subscriber.link.poll_timeout(false).unwrap_or(now) - now) as u64)).await;
+        tokio::time::sleep(Duration::from_millis((subscriber.link.poll_timeout(false).unwrap_or(now) - now) as u64))
+            .await;
     }
 }
 
@@ -69,16 +80,22 @@ impl Subscriber {
 
     async fn tell_keeper(&self, is_reachable: bool) {
         let since = self.heard_at;
-        let _ = self.shared.ask(move |state| anyhow::Ok(()).inspect(|()| state.set_broker_reachable(is_reachable, since))).await;
+        let _ = self
+            .shared
+            .ask(move |state| anyhow::Ok(()).inspect(|()| state.set_broker_reachable(is_reachable, since)))
+            .await;
     }
 
     async fn connect(&mut self) -> Result<Infallible> {
-        let stream = tokio::time::timeout(SLOWEST_CONNECT, TcpStream::connect((&self.address.host[..], self.address.port))).await??;
+        let stream =
+            tokio::time::timeout(SLOWEST_CONNECT, TcpStream::connect((&self.address.host[..], self.address.port)))
+                .await??;
         stream.set_nodelay(true)?;
         if !self.address.is_secure {
             return self.subscribe(stream).await;
         }
-        let handshake = tokio_rustls::TlsConnector::from(Arc::new(crate::tls::client()?)).connect(self.address.host.clone().try_into()?, stream);
+        let handshake = tokio_rustls::TlsConnector::from(Arc::new(crate::tls::client()?))
+            .connect(self.address.host.clone().try_into()?, stream);
         self.subscribe(tokio::time::timeout(SLOWEST_CONNECT, handshake).await??).await
     }
 

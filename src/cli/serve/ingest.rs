@@ -24,17 +24,29 @@ const LEAST_WEIGHT: usize = 256 << 10;
 static IN_FLIGHT: Semaphore = Semaphore::const_new(256 << 20);
 
 pub async fn post(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
-    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a body is limited to {} MiB; send it in parts\n", LARGEST_MESSAGE >> 20));
+    let too_large = || {
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a body is limited to {} MiB; send it in parts\n", LARGEST_MESSAGE >> 20),
+        )
+    };
     if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed\n".into()));
     }
-    let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(LARGEST_MESSAGE);
+    let length = headers
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok())
+        .unwrap_or(LARGEST_MESSAGE);
     if length > LARGEST_MESSAGE {
         return Err(too_large());
     }
-    let permit = IN_FLIGHT.try_acquire_many(length.max(LEAST_WEIGHT) as u32).map_err(|_| unavailable("too much is being sent at once; try again"))?;
+    let permit = IN_FLIGHT
+        .try_acquire_many(length.max(LEAST_WEIGHT) as u32)
+        .map_err(|_| unavailable("too much is being sent at once; try again"))?;
     let upload = tokio::time::timeout(SLOWEST_UPLOAD, axum::body::to_bytes(body, LARGEST_MESSAGE)).await;
-    let body = upload.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took over 30 s\n".into()))?.map_err(|_| too_large())?;
+    let body = upload
+        .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took over 30 s\n".into()))?
+        .map_err(|_| too_large())?;
     let receipt = shared.ask(move |state| (state.ingest(&body), permit).0).await?;
     let status = if receipt.accepted == 0 && receipt.rejected > 0 { StatusCode::BAD_REQUEST } else { StatusCode::OK };
     Ok((status, super::queries::json(&receipt)).into_response())

@@ -58,7 +58,9 @@ impl State {
 
     pub fn ingest_publications(&mut self, publications: &[Publication]) -> Result<Receipt> {
         self.write(|decoder, writer| {
-            publications.iter().for_each(|one| decoder.publication(writer.now, one.topic(), one.payload(), one.is_old, writer));
+            publications
+                .iter()
+                .for_each(|one| decoder.publication(writer.now, one.topic(), one.payload(), one.is_old, writer));
         })
     }
 }
@@ -79,11 +81,16 @@ impl Writer<'_> {
     fn prepare(&mut self, name: Name<'_>, time: Option<Millis>, complete_until: Option<Millis>) -> bool {
         let time = time.unwrap_or(self.now);
         if time < self.state.deleted_to {
-            self.signal(Signal::rejected("older than `retention`, so its window has been deleted", name.channel.or(name.source).unwrap_or_default()));
+            self.signal(Signal::rejected(
+                "older than `retention`, so its window has been deleted",
+                name.channel.or(name.source).unwrap_or_default(),
+            ));
             return false;
         }
         let engine = &self.state.engine;
-        if engine.site().unloaded.spans().last().is_some_and(|last| time < last.to || complete_until.is_some()) && self.failure.is_none() {
+        if engine.site().unloaded.spans().last().is_some_and(|last| time < last.to || complete_until.is_some())
+            && self.failure.is_none()
+        {
             self.failure = self.state.load(engine.reach(name, time, complete_until)).err();
         }
         self.failure.is_none()
@@ -120,10 +127,17 @@ impl Sink for Writer<'_> {
 
     fn signal(&mut self, signal: Signal) {
         let (may_go_ahead, is_evidence) = match &signal {
-            Signal::Heartbeat { source, time, complete_until, .. } => (self.prepare(Name { source: Some(source), channel: None }, *time, *complete_until), true),
+            Signal::Heartbeat { source, time, complete_until, .. } => {
+                (self.prepare(Name { source: Some(source), channel: None }, *time, *complete_until), true)
+            }
             Signal::Clock { .. } => return,
             other if other.is_data() => (true, false),
-            _ => return self.signal(Signal::rejected("a writer may send observations and heartbeats, but not steer the server", "")),
+            _ => {
+                return self.signal(Signal::rejected(
+                    "a writer may send observations and heartbeats, but not steer the server",
+                    "",
+                ));
+            }
         };
         if may_go_ahead {
             self.count(false, is_evidence, |engine, now| engine.take_signal(now, signal));

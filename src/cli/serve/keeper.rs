@@ -33,7 +33,12 @@ pub struct Keeper {
 
 impl Keeper {
     /// Returns once the store is open or found to be held. Any other failure at the start is final.
-    pub fn start(config: Config, location: Location, jobs: Receiver<Job>, frames: broadcast::Sender<Frame>) -> Result<watch::Receiver<Health>> {
+    pub fn start(
+        config: Config,
+        location: Location,
+        jobs: Receiver<Job>,
+        frames: broadcast::Sender<Frame>,
+    ) -> Result<watch::Receiver<Health>> {
         let (health, receiver) = watch::channel(Health::Unavailable("starting".into()));
         let (started, outcome) = std::sync::mpsc::channel();
         let mut keeper = Self { config, location, jobs, health, frames, epoch: 0 };
@@ -61,7 +66,9 @@ impl Keeper {
         }
         let state = State::restore(self.config.clone(), store, Relay::new(self.frames.clone()))?;
         self.epoch += 1;
-        if self.health.send_replace(Health::Serving { epoch: self.epoch, last_event: state.last_event() }) != Health::Unavailable("starting".into()) {
+        if self.health.send_replace(Health::Serving { epoch: self.epoch, last_event: state.last_event() })
+            != Health::Unavailable("starting".into())
+        {
             eprintln!("freshgate: serving");
         }
         Ok(Some(state))
@@ -110,7 +117,8 @@ impl Keeper {
                 job => job.ok(),
             };
             let (began, mut answers, mut failure) = (Instant::now(), vec![], None);
-            let waiting = std::iter::from_fn(|| (began.elapsed() < LONGEST_ROUND).then(|| self.jobs.try_recv().ok()).flatten());
+            let waiting =
+                std::iter::from_fn(|| (began.elapsed() < LONGEST_ROUND).then(|| self.jobs.try_recv().ok()).flatten());
             for job in first.into_iter().chain(waiting) {
                 let answer;
                 (failure, answer) = job(Ok(&mut state));

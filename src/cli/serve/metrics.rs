@@ -28,29 +28,71 @@ impl Exposition {
 fn describe(engine: &Engine) -> Exposition {
     let (site, now, mut out) = (engine.site(), engine.now(), Exposition::default());
     let mut per_channel = |name, help, value: &dyn Fn(&Channel) -> Option<f64>| {
-        out.family(name, help, "channel", site.channels.iter().filter_map(|channel| Some((&channel.id[..], value(channel)?))));
+        out.family(
+            name,
+            help,
+            "channel",
+            site.channels.iter().filter_map(|channel| Some((&channel.id[..], value(channel)?))),
+        );
     };
     per_channel("observations_total", "Distinct times stored.", &|channel| Some(channel.counts.stored as f64));
     per_channel("late_total", "Observations later than the allowance.", &|channel| Some(channel.counts.late as f64));
     per_channel("duplicates_total", "Observations that came again.", &|channel| Some(channel.counts.duplicates as f64));
-    per_channel("conflicts_total", "Observations that disagreed with another.", &|channel| Some(channel.conflicts() as f64));
-    per_channel("future_total", "Observations set aside as stamped in the future.", &|channel| Some(channel.counts.future as f64));
-    per_channel("allowance_seconds", "How long the gate waits for the channel.", &|channel| Some(channel.allowance() as f64 / 1e3));
+    per_channel("conflicts_total", "Observations that disagreed with another.", &|channel| {
+        Some(channel.conflicts() as f64)
+    });
+    per_channel("future_total", "Observations set aside as stamped in the future.", &|channel| {
+        Some(channel.counts.future as f64)
+    });
+    per_channel("allowance_seconds", "How long the gate waits for the channel.", &|channel| {
+        Some(channel.allowance() as f64 / 1e3)
+    });
     let is_live = |channel: &Channel| matches!(site.reading(channel, now).state(), freshgate::State::Live { .. });
-    per_channel("channel_live", "1 while the channel's Reading is live.", &|channel| Some(u8::from(is_live(channel)).into()));
+    per_channel("channel_live", "1 while the channel's Reading is live.", &|channel| {
+        Some(u8::from(is_live(channel)).into())
+    });
 
-    let heard = site.sources.iter().filter_map(|source| Some((&source.name[..], (now - source.heard_at()?) as f64 / 1e3)));
+    let heard =
+        site.sources.iter().filter_map(|source| Some((&source.name[..], (now - source.heard_at()?) as f64 / 1e3)));
     out.family("source_silence_seconds", "Time since the source's last sign of life.", "source", heard);
     let recent = Span::new(now - 60 * site.config.window(), now);
     let reports = engine.source_reports(recent);
-    out.family("source_missing_windows", "Of the last 60 windows, those that went overdue without it.", "source", reports.iter().map(|one| (&one.id[..], one.missing as f64)));
-    out.family("source_pushed_out_windows", "Of the last 60 windows, those it delayed by more than the debounce.", "source", reports.iter().map(|one| (&one.id[..], one.pushed_out as f64)));
+    out.family(
+        "source_missing_windows",
+        "Of the last 60 windows, those that went overdue without it.",
+        "source",
+        reports.iter().map(|one| (&one.id[..], one.missing as f64)),
+    );
+    out.family(
+        "source_pushed_out_windows",
+        "Of the last 60 windows, those it delayed by more than the debounce.",
+        "source",
+        reports.iter().map(|one| (&one.id[..], one.pushed_out as f64)),
+    );
     use WindowState::{Open, Overdue, Ready, Settling, Unknown, Waiting};
-    let in_state = |state| engine.gate().windows(recent).filter(|window| window.state(site) == state).map(|run| run.part(engine.gate().align(recent)).len(&site.config)).sum::<u64>();
-    let states = [Open, Waiting, Settling, Ready, Overdue, Unknown].map(|state| (state.to_string(), in_state(state) as f64));
-    out.family("windows", "The last 60 windows and the current one, by state.", "state", states.iter().map(|(state, count)| (&state[..], *count)));
+    let in_state = |state| {
+        engine
+            .gate()
+            .windows(recent)
+            .filter(|window| window.state(site) == state)
+            .map(|run| run.part(engine.gate().align(recent)).len(&site.config))
+            .sum::<u64>()
+    };
+    let states =
+        [Open, Waiting, Settling, Ready, Overdue, Unknown].map(|state| (state.to_string(), in_state(state) as f64));
+    out.family(
+        "windows",
+        "The last 60 windows and the current one, by state.",
+        "state",
+        states.iter().map(|(state, count)| (&state[..], *count)),
+    );
     let last_ready = engine.gate().windows(Span::ALL).rfind(|window| window.progress.ready_at.is_some());
-    out.family("last_ready_window_end_seconds", "The end of the latest ready window.", "", last_ready.map(|window| ("", window.span.to as f64 / 1e3)));
+    out.family(
+        "last_ready_window_end_seconds",
+        "The end of the latest ready window.",
+        "",
+        last_ready.map(|window| ("", window.span.to as f64 / 1e3)),
+    );
     out.family("rejected_total", "Messages that could not be read.", "", [("", engine.rejected() as f64)]);
     out
 }

@@ -45,7 +45,10 @@ pub struct Serve {
 #[derive(Clone, PartialEq)]
 enum Health {
     /// It is the gate. `epoch` changes whenever it has had to start again from the store.
-    Serving { epoch: u64, last_event: u64 },
+    Serving {
+        epoch: u64,
+        last_event: u64,
+    },
     Unavailable(String),
 }
 
@@ -76,7 +79,11 @@ impl Shared {
 
     /// Resolves once the keeper has lost the state it had in `epoch`.
     async fn epoch_ended(&self, epoch: u64) {
-        let _ = self.health.clone().wait_for(|health| !matches!(health, Health::Serving { epoch: current, .. } if *current == epoch)).await;
+        let _ = self
+            .health
+            .clone()
+            .wait_for(|health| !matches!(health, Health::Serving { epoch: current, .. } if *current == epoch))
+            .await;
     }
 
     /// Queues `work` for the keeper at once. Its result comes only after all that it changed is durably stored.
@@ -91,12 +98,17 @@ impl Shared {
             (failure, Box::new(move |stored| drop(reply.send(stored.and(result)))))
         }));
         async move {
-            let answer = tokio::time::timeout(SLOWEST_ANSWER, answer).await.map_err(|_| unavailable("the store does not answer"))?;
+            let answer = tokio::time::timeout(SLOWEST_ANSWER, answer)
+                .await
+                .map_err(|_| unavailable("the store does not answer"))?;
             answer.map_err(|_| unavailable("the server is stopping"))?.map_err(unavailable)
         }
     }
 
-    async fn read<T: Send + 'static>(self: &Arc<Self>, read: impl FnOnce(&mut Store) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&mut Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let shared = self.clone();
         tokio::task::spawn_blocking(move || {
             let mut reader = shared.reader.lock().map_err(|_| anyhow!("the reader failed"))?;

@@ -33,7 +33,15 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(pages: broadcast::Sender<Frame>) -> Self {
-        Self { pages, queued: vec![], commit: 0, channels: BTreeSet::new(), sources: BTreeSet::new(), sent_at: DAWN, clock_sent_at: DAWN }
+        Self {
+            pages,
+            queued: vec![],
+            commit: 0,
+            channels: BTreeSet::new(),
+            sources: BTreeSet::new(),
+            sent_at: DAWN,
+            clock_sent_at: DAWN,
+        }
     }
 
     pub fn queue(&mut self, changes: Changes, first_event: u64, commit: i64) {
@@ -68,25 +76,37 @@ impl Relay {
         for index in queued.iter().flat_map(|(changes, _)| changes.observations.keys()).collect::<BTreeSet<_>>() {
             let channel = &site.channels[*index];
             let versions = queued.iter().filter_map(|(changes, _)| changes.observations.get(index)).flatten();
-            versions.for_each(|version| frames.observe(Name::new(channel.source_name(), channel.name()), channel.unpack(version)));
+            versions.for_each(|version| {
+                frames.observe(Name::new(channel.source_name(), channel.name()), channel.unpack(version))
+            });
         }
         let mut verdicts = freshgate::model::SpanSet::default();
         queued.iter().flat_map(|(changes, _)| &changes.windows).for_each(|window| verdicts.add(window.span));
         let mut events = vec![];
         for (changes, first_event) in queued {
             changes.signals.into_iter().for_each(|signal| frames.signal(signal));
-            changes.rejections.into_iter().for_each(|one| frames.signal(Signal::Rejected { cause: one.cause, excerpt: one.excerpt, received: one.at }));
+            changes.rejections.into_iter().for_each(|one| {
+                frames.signal(Signal::Rejected { cause: one.cause, excerpt: one.excerpt, received: one.at })
+            });
             // From the commit itself, as the engine may have evicted the window since.
             let evicted = changes.windows.into_iter().filter(|window| site.unloaded.overlaps(window.span));
             evicted.for_each(|window| frames.signal(Signal::Verdict(window.verdict(site).into())));
             events.extend((first_event..).zip(changes.events));
         }
-        verdicts.spans().iter().flat_map(|span| engine.gate().windows(*span)).for_each(|window| frames.signal(Signal::Verdict(window.verdict(site).into())));
+        verdicts
+            .spans()
+            .iter()
+            .flat_map(|span| engine.gate().windows(*span))
+            .for_each(|window| frames.signal(Signal::Verdict(window.verdict(site).into())));
         events.into_iter().for_each(|(seq, event)| frames.signal(Signal::Event { seq, event: event.into() }));
         if now - self.clock_sent_at >= CLOCK_EVERY {
             self.clock_sent_at = now;
-            std::mem::take(&mut self.channels).into_iter().for_each(|index| frames.signal(Signal::Channel(engine.channel_memo(index).into())));
-            std::mem::take(&mut self.sources).into_iter().for_each(|index| frames.signal(Signal::Source(engine.source_memo(index))));
+            std::mem::take(&mut self.channels)
+                .into_iter()
+                .for_each(|index| frames.signal(Signal::Channel(engine.channel_memo(index).into())));
+            std::mem::take(&mut self.sources)
+                .into_iter()
+                .for_each(|index| frames.signal(Signal::Source(engine.source_memo(index))));
             engine.notices().for_each(|text| frames.signal(Signal::Notice { text: text.into() }));
             frames.signal(Signal::Clock { time: now, rate: None });
         }

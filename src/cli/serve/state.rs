@@ -39,7 +39,8 @@ impl State {
         let decoder = Some(Decoder::new(&config, settings::zone)?);
         let mut engine = Engine::durable(config, now, first_arrival, stored);
         engine.set_rejected(store.meta("rejected")?.unwrap_or(0) as u64);
-        let downtime = first_arrival.and(store.meta("listened_to")?).map(|from| Signal::Disconnected { from, to: Some(now) });
+        let downtime =
+            first_arrival.and(store.meta("listened_to")?).map(|from| Signal::Disconnected { from, to: Some(now) });
         downtime.clone().into_iter().for_each(|signal| engine.intake(now).signal(signal));
         let mut wanted = SpanSet::default();
         if let Some(stored) = stored {
@@ -55,7 +56,16 @@ impl State {
         drop(intake);
         store.take_over(&engine)?;
         let deleted_to = store.meta("deleted_to")?.unwrap_or(DAWN);
-        let mut state = Self { engine, decoder, deleted_to, store, relay, broker_lost_at: None, committed_at: DAWN, deleted_at: DAWN };
+        let mut state = Self {
+            engine,
+            decoder,
+            deleted_to,
+            store,
+            relay,
+            broker_lost_at: None,
+            committed_at: DAWN,
+            deleted_at: DAWN,
+        };
         state.commit()?;
         Ok(state)
     }
@@ -75,7 +85,12 @@ impl State {
 
     /// How long nothing needs doing.
     pub fn idle_time(&self) -> Duration {
-        let due = self.engine.poll_timeout().unwrap_or(DUSK).min(self.committed_at + COMMIT_EVERY).min(self.relay.poll_timeout());
+        let due = self
+            .engine
+            .poll_timeout()
+            .unwrap_or(DUSK)
+            .min(self.committed_at + COMMIT_EVERY)
+            .min(self.relay.poll_timeout());
         Duration::from_millis((due - self.now()).clamp(1, COMMIT_EVERY) as u64)
     }
 
@@ -83,8 +98,11 @@ impl State {
     pub fn load(&mut self, span: Span) -> Result<()> {
         let block = BLOCK_WINDOWS * self.engine.config().window();
         let span = span.clip(Span::new(self.deleted_to, DUSK));
-        while let Some(unloaded) = self.engine.site().unloaded.overlapping(span).first().copied().filter(|_| span.length() > 0) {
-            let blocks = Span::new(span.from.div_euclid(block) * block, (span.to + block - 1).div_euclid(block) * block);
+        while let Some(unloaded) =
+            self.engine.site().unloaded.overlapping(span).first().copied().filter(|_| span.length() > 0)
+        {
+            let blocks =
+                Span::new(span.from.div_euclid(block) * block, (span.to + block - 1).div_euclid(block) * block);
             let wanted = self.store.whole_runs(unloaded.clip(blocks))?.clip(unloaded);
             let now = self.now();
             self.store.tell(wanted, &mut self.engine.intake(now))?;
@@ -132,12 +150,16 @@ impl State {
     pub fn tidy(&mut self) -> Result<()> {
         let (now, config) = (self.now(), self.engine.config());
         self.relay.handle_timeout(&self.engine, now);
-        let retained_from = config.retention.map(|retention| self.engine.gate().span_at(now - retention.0.max(3 * config.window() + config.deadline())).from);
+        let retained_from = config.retention.map(|retention| {
+            self.engine.gate().span_at(now - retention.0.max(3 * config.window() + config.deadline())).from
+        });
         let history = config.memory.map_or(DEFAULT_MEMORY, |_| config.memory());
         if let Some(cut) = self.engine.excess(history + BYTES_PER_CHANNEL * self.engine.site().channels.len()) {
             let mut idle = SpanSet::default();
             let windows = self.engine.gate().windows(Span::new(DAWN, cut));
-            windows.filter(|window| !window.is_pending() && window.span.to <= cut).for_each(|window| idle.add(window.span));
+            windows
+                .filter(|window| !window.is_pending() && window.span.to <= cut)
+                .for_each(|window| idle.add(window.span));
             idle.spans().iter().for_each(|span| self.engine.evict(*span));
         }
         if let Some(from) = retained_from.filter(|from| *from > self.deleted_to && now - self.deleted_at >= MINUTE) {

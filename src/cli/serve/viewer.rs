@@ -20,7 +20,9 @@ const PER_REQUEST: Horizon = Horizon { time: DUSK, least: 200_000, most: 200_000
 enum Request {
     History(Span),
     /// The events that a page missed while it was away.
-    Events { after: u64 },
+    Events {
+        after: u64,
+    },
 }
 
 pub async fn feed(State(shared): State<Arc<Shared>>, upgrade: WebSocketUpgrade) -> Result<Response, Refusal> {
@@ -39,7 +41,10 @@ fn opening(store: &mut Store, config: &Config, deaf_since: Option<i64>) -> Resul
     store.tell_memos(&mut frames)?;
     recent.map(|recent| store.tell(Span::new(recent.from, DUSK), &mut frames)).transpose()?;
     deaf_since.into_iter().for_each(|from| frames.signal(Signal::Disconnected { from, to: None }));
-    frames.signal(Signal::CaughtUp { last_event: Some(last_event), rejected: store.meta("rejected")?.map(|count| count as u64) });
+    frames.signal(Signal::CaughtUp {
+        last_event: Some(last_event),
+        rejected: store.meta("rejected")?.map(|count| count as u64),
+    });
     Ok((frames.finish(), store.meta("commits")?.unwrap_or(0), last_event))
 }
 
@@ -52,7 +57,10 @@ fn answer(store: &mut Store, request: &Request, events_known: u64) -> Result<Vec
         }
         Request::History(_) => {}
         Request::Events { after } => {
-            let missed = store.events_after(after.max(events_known.saturating_sub(1000)))?.into_iter().filter(|(seq, _)| *seq <= events_known);
+            let missed = store
+                .events_after(after.max(events_known.saturating_sub(1000)))?
+                .into_iter()
+                .filter(|(seq, _)| *seq <= events_known);
             missed.for_each(|(seq, event)| frames.signal(Signal::Event { seq, event: event.into() }));
         }
     }
@@ -70,7 +78,8 @@ async fn attend(mut socket: Socket, shared: Arc<Shared>, epoch: u64) -> Option<(
     // Subscribed first, so that no commit falls between the opening and the stream.
     let (mut changes, config) = (shared.frames.subscribe(), shared.config.clone());
     let deaf_since = shared.ask(|state| Ok(state.broker_lost_at())).await.ok()?;
-    let (frames, commit_known, events_known) = shared.read(move |store| opening(store, &config, deaf_since)).await.ok()?;
+    let (frames, commit_known, events_known) =
+        shared.read(move |store| opening(store, &config, deaf_since)).await.ok()?;
     send_all(&mut socket, frames).await?;
     loop {
         tokio::select! {

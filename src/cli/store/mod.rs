@@ -67,7 +67,11 @@ impl Table {
     fn insert(&self, rows: &str) -> String {
         let updates = self.names(self.key..self.columns.len(), |name, _| format!("{name} = excluded.{name}"));
         let action = if self.replaces { format!("UPDATE SET {updates}") } else { "NOTHING".into() };
-        format!("INSERT INTO {} {rows} ON CONFLICT ({}) DO {action}", self.name, self.names(0..self.key, |name, _| name.into()))
+        format!(
+            "INSERT INTO {} {rows} ON CONFLICT ({}) DO {action}",
+            self.name,
+            self.names(0..self.key, |name, _| name.into())
+        )
     }
 }
 
@@ -83,32 +87,77 @@ impl Kind {
 
 use Kind::{Integer, Real, Text};
 
-const META: Table = Table { name: "freshgate_meta", columns: &[("key", Text), ("value", Integer)], key: 1, replaces: true };
-const SOURCES: Table = Table { name: "freshgate_sources", columns: &[("source", Text), ("memo", Text)], key: 1, replaces: true };
-const CHANNELS: Table = Table { name: "freshgate_channels", columns: &[("id", Integer), ("source", Text), ("channel", Text), ("memo", Text)], key: 1, replaces: true };
-const OBSERVATIONS: Table = Table {
-    name: "freshgate_observations",
-    columns: &[("channel", Integer), ("time", Integer), ("variant", Integer), ("received", Integer), ("value", Real), ("quality", Integer), ("detail", Text)],
-    key: 3,
-    replaces: false,
-};
-const SIGNALS: Table = Table { name: "freshgate_signals", columns: &[("time", Integer), ("kind", Text), ("source", Text), ("body", Text)], key: 4, replaces: false };
-const WINDOWS: Table = Table {
-    name: "freshgate_windows",
-    columns: &[("window_start", Integer), ("window_end", Integer), ("observations", Integer), ("pending", Integer), ("verdict", Text)],
+const META: Table =
+    Table { name: "freshgate_meta", columns: &[("key", Text), ("value", Integer)], key: 1, replaces: true };
+const SOURCES: Table =
+    Table { name: "freshgate_sources", columns: &[("source", Text), ("memo", Text)], key: 1, replaces: true };
+const CHANNELS: Table = Table {
+    name: "freshgate_channels",
+    columns: &[("id", Integer), ("source", Text), ("channel", Text), ("memo", Text)],
     key: 1,
     replaces: true,
 };
-const EVENTS: Table = Table { name: "freshgate_events", columns: &[("seq", Integer), ("at", Integer), ("body", Text)], key: 1, replaces: false };
+const OBSERVATIONS: Table = Table {
+    name: "freshgate_observations",
+    columns: &[
+        ("channel", Integer),
+        ("time", Integer),
+        ("variant", Integer),
+        ("received", Integer),
+        ("value", Real),
+        ("quality", Integer),
+        ("detail", Text),
+    ],
+    key: 3,
+    replaces: false,
+};
+const SIGNALS: Table = Table {
+    name: "freshgate_signals",
+    columns: &[("time", Integer), ("kind", Text), ("source", Text), ("body", Text)],
+    key: 4,
+    replaces: false,
+};
+const WINDOWS: Table = Table {
+    name: "freshgate_windows",
+    columns: &[
+        ("window_start", Integer),
+        ("window_end", Integer),
+        ("observations", Integer),
+        ("pending", Integer),
+        ("verdict", Text),
+    ],
+    key: 1,
+    replaces: true,
+};
+const EVENTS: Table = Table {
+    name: "freshgate_events",
+    columns: &[("seq", Integer), ("at", Integer), ("body", Text)],
+    key: 1,
+    replaces: false,
+};
 const EVIDENCE: Table = Table {
     name: "freshness_evidence",
-    columns: &[("window_start", Integer), ("source", Text), ("observed_at", Integer), ("window_end", Integer), ("observations", Integer)],
+    columns: &[
+        ("window_start", Integer),
+        ("source", Text),
+        ("observed_at", Integer),
+        ("window_end", Integer),
+        ("observations", Integer),
+    ],
     key: 2,
     replaces: true,
 };
 const READY: Table = Table {
     name: "freshness_ready",
-    columns: &[("window_start", Integer), ("ready_at", Integer), ("window_end", Integer), ("revision", Integer), ("late", Integer), ("last_source", Text), ("delay_ms", Integer)],
+    columns: &[
+        ("window_start", Integer),
+        ("ready_at", Integer),
+        ("window_end", Integer),
+        ("revision", Integer),
+        ("late", Integer),
+        ("last_source", Text),
+        ("delay_ms", Integer),
+    ],
     key: 1,
     replaces: true,
 };
@@ -132,7 +181,11 @@ trait Database: Send {
 
 fn definition(table: &Table) -> String {
     let columns = table.names(0..table.columns.len(), |name, kind| format!("{name} {}", kind.sql()));
-    format!("CREATE TABLE IF NOT EXISTS {} ({columns}, PRIMARY KEY ({}))", table.name, table.names(0..table.key, |name, _| name.into()))
+    format!(
+        "CREATE TABLE IF NOT EXISTS {} ({columns}, PRIMARY KEY ({}))",
+        table.name,
+        table.names(0..table.key, |name, _| name.into())
+    )
 }
 
 #[derive(Clone)]
@@ -146,7 +199,9 @@ impl Location {
         match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.into())),
             Some((scheme, _)) => bail!("--store: {scheme}:// is not supported; give a file's path or postgres://…"),
-            None if text.is_empty() || text == ":memory:" => bail!("--store: give a file's path, since only stored data is acknowledged"),
+            None if text.is_empty() || text == ":memory:" => {
+                bail!("--store: give a file's path, since only stored data is acknowledged")
+            }
             None => Ok(Self::File(text.into())),
         }
     }
@@ -180,25 +235,41 @@ impl Store {
         self.database.create(&META)?;
         match self.meta("schema")? {
             None => {
-                [SOURCES, CHANNELS, OBSERVATIONS, SIGNALS, WINDOWS, EVENTS, EVIDENCE, READY].iter().try_for_each(|table| self.database.create(table))?;
+                [SOURCES, CHANNELS, OBSERVATIONS, SIGNALS, WINDOWS, EVENTS, EVIDENCE, READY]
+                    .iter()
+                    .try_for_each(|table| self.database.create(table))?;
                 self.database.run(INDEXES)?;
                 self.set_meta(&[("schema", SCHEMA_VERSION), ("identity", crate::wall_clock())])?;
             }
             Some(SCHEMA_VERSION) => {}
-            Some(other) => bail!("the store has schema version {other} and this program knows {SCHEMA_VERSION}; use a newer freshgate"),
+            Some(other) => bail!(
+                "the store has schema version {other} and this program knows {SCHEMA_VERSION}; use a newer freshgate"
+            ),
         }
         let stored = self.extent()?.and(self.meta("window")?).unwrap_or(window);
-        ensure!(stored == window, "the store holds windows of {0}; set `window = \"{0}\"` or use another --store", spell_duration(stored));
+        ensure!(
+            stored == window,
+            "the store holds windows of {0}; set `window = \"{0}\"` or use another --store",
+            spell_duration(stored)
+        );
         self.set_meta(&[("window", window)])?;
         self.database.run("COMMIT")
     }
 
     pub fn meta(&mut self, key: &str) -> Result<Option<i64>> {
-        Ok(self.first("SELECT value FROM freshgate_meta WHERE key = $1", &[Cell::Text(key.into())])?.and_then(|row| row[0].integer()))
+        Ok(self
+            .first("SELECT value FROM freshgate_meta WHERE key = $1", &[Cell::Text(key.into())])?
+            .and_then(|row| row[0].integer()))
     }
 
     fn set_meta(&mut self, entries: &[(&str, i64)]) -> Result<()> {
-        self.database.insert(&META, &entries.iter().flat_map(|(key, value)| [Cell::Text((*key).into()), Cell::Integer(*value)]).collect::<Vec<_>>())
+        self.database.insert(
+            &META,
+            &entries
+                .iter()
+                .flat_map(|(key, value)| [Cell::Text((*key).into()), Cell::Integer(*value)])
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn rows(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Vec<Cell>>> {

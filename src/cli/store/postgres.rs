@@ -25,7 +25,11 @@ impl Postgres {
         if let Some(password) = std::env::var("PGPASSWORD").ok().filter(|_| config.get_password().is_none()) {
             config.password(password);
         }
-        config.application_name("freshgate").connect_timeout(Duration::from_secs(5)).tcp_user_timeout(Duration::from_secs(15)).keepalives_idle(Duration::from_secs(5));
+        config
+            .application_name("freshgate")
+            .connect_timeout(Duration::from_secs(5))
+            .tcp_user_timeout(Duration::from_secs(15))
+            .keepalives_idle(Duration::from_secs(5));
         let client = match config.get_ssl_mode() {
             SslMode::Require => config.connect(tokio_postgres_rustls::MakeRustlsConnect::new(crate::tls::client()?)),
             _ => config.connect(postgres::NoTls),
@@ -79,7 +83,12 @@ impl Database for Postgres {
         if cells.is_empty() {
             return Ok(());
         }
-        let arrays: Vec<_> = table.columns.iter().enumerate().map(|(index, (_, kind))| format!("${}::{}[]", index + 1, kind.sql())).collect();
+        let arrays: Vec<_> = table
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(index, (_, kind))| format!("${}::{}[]", index + 1, kind.sql()))
+            .collect();
         let statement = self.prepare(&table.insert(&format!("SELECT * FROM unnest({})", arrays.join(", "))))?;
         let columns = table.columns.iter().enumerate().map(|(index, (_, kind))| -> Box<dyn ToSql + Sync> {
             let column = cells.iter().skip(index).step_by(table.columns.len());
@@ -89,7 +98,8 @@ impl Database for Postgres {
                 Kind::Text => Box::new(column.map(Cell::text).collect::<Vec<_>>()),
             }
         });
-        self.client.execute(&statement, &columns.collect::<Vec<_>>().iter().map(|column| &**column).collect::<Vec<_>>())?;
+        self.client
+            .execute(&statement, &columns.collect::<Vec<_>>().iter().map(|column| &**column).collect::<Vec<_>>())?;
         Ok(())
     }
 
@@ -103,6 +113,12 @@ impl Database for Postgres {
 
     /// The lock lives on the connection that writes, so whoever loses the one cannot do the other.
     fn try_lock(&mut self) -> Result<bool> {
-        Ok(self.client.query_one("SELECT pg_try_advisory_lock(hashtext('freshgate'), hashtext(coalesce(current_schema(), '')))", &[])?.try_get(0)?)
+        Ok(self
+            .client
+            .query_one(
+                "SELECT pg_try_advisory_lock(hashtext('freshgate'), hashtext(coalesce(current_schema(), '')))",
+                &[],
+            )?
+            .try_get(0)?)
     }
 }

@@ -60,7 +60,8 @@ impl Database for Sqlite {
     fn insert(&mut self, table: &Table, cells: &[Cell]) -> Result<()> {
         let width = table.columns.len();
         let (bulk, rest) = cells.split_at(cells.len() - cells.len() % (width * ROWS_PER_STATEMENT));
-        for (cells, rows) in [(bulk, ROWS_PER_STATEMENT), (rest, 1)].into_iter().filter(|(cells, _)| !cells.is_empty()) {
+        for (cells, rows) in [(bulk, ROWS_PER_STATEMENT), (rest, 1)].into_iter().filter(|(cells, _)| !cells.is_empty())
+        {
             let values = vec![format!("({})", vec!["?"; width].join(",")); rows].join(",");
             let mut statement = self.connection.prepare_cached(&table.insert(&format!("VALUES {values}")))?;
             cells.chunks(width * rows).try_for_each(|cells| statement.execute(params_from_iter(cells)).map(drop))?;
@@ -82,7 +83,10 @@ impl Database for Sqlite {
         let file = File::create(&name).with_context(|| name.display().to_string())?;
         match file.try_lock() {
             Ok(()) => self.lock = Some(file),
-            Err(TryLockError::WouldBlock) => bail!("another freshgate is serving {}; for a standby server use --store postgres://…", self.path.display()),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another freshgate is serving {}; for a standby server use --store postgres://…",
+                self.path.display()
+            ),
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
         Ok(true)

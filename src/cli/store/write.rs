@@ -30,7 +30,8 @@ impl Store {
         self.database.run("BEGIN")?;
         self.write_observations(engine, changes)?;
         let sources = changes.sources.iter().map(|source| engine.source_memo(*source));
-        self.database.insert(&SOURCES, &sources.flat_map(|memo| [Text(memo.source.clone()), json(&memo)]).collect::<Vec<_>>())?;
+        self.database
+            .insert(&SOURCES, &sources.flat_map(|memo| [Text(memo.source.clone()), json(&memo)]).collect::<Vec<_>>())?;
         self.database.insert(&SIGNALS, &changes.signals.iter().filter_map(signal_row).flatten().collect::<Vec<_>>())?;
         self.write_windows(engine, &changes.windows)?;
         self.write_evidence(engine, changes)?;
@@ -52,7 +53,12 @@ impl Store {
                 self.last_channel_id += 1;
                 self.last_channel_id
             });
-            memos.extend([Integer(id), Text(channel.source_name().into()), Text(channel.name().into()), json(&engine.channel_memo(*index))]);
+            memos.extend([
+                Integer(id),
+                Text(channel.source_name().into()),
+                Text(channel.name().into()),
+                json(&engine.channel_memo(*index)),
+            ]);
             for version in versions {
                 rows.extend(observation_row(id, version.point.time, version.point.received, channel.unpack(version)));
                 if rows.len() >= ROWS_PER_INSERT * OBSERVATIONS.columns.len() {
@@ -67,10 +73,14 @@ impl Store {
 
     fn write_windows(&mut self, engine: &Engine, windows: &[Window]) -> Result<()> {
         for run in windows.iter().filter(|window| window.len(engine.config()) > 1) {
-            self.rows("DELETE FROM freshgate_windows WHERE window_start > $1 AND window_start < $2", &[Integer(run.span.from), Integer(run.span.to)])?;
+            self.rows(
+                "DELETE FROM freshgate_windows WHERE window_start > $1 AND window_start < $2",
+                &[Integer(run.span.from), Integer(run.span.to)],
+            )?;
         }
         let row = |window: &Window| {
-            let numbers = [window.span.from, window.span.to, window.progress.observations as i64, window.is_pending().into()];
+            let numbers =
+                [window.span.from, window.span.to, window.progress.observations as i64, window.is_pending().into()];
             numbers.map(Integer).into_iter().chain([json(&window.verdict(engine.site()))])
         };
         self.database.insert(&WINDOWS, &windows.iter().flat_map(row).collect::<Vec<_>>())
@@ -91,8 +101,13 @@ impl Store {
         for (span, source) in touched.into_iter().map(|(span, source)| (span, &site.sources[source])) {
             let key = [Integer(span.from), Text(source.name.clone())];
             match engine.gate().windows(span).next().zip(engine.last_evidence(source, span)) {
-                Some((window, last)) => rows.extend(key.into_iter().chain([last, span.to, engine.source_count(source, window).count as i64].map(Integer))),
-                None => drop(self.rows("DELETE FROM freshness_evidence WHERE window_start = $1 AND source = $2", &key)?),
+                Some((window, last)) => rows.extend(
+                    key.into_iter()
+                        .chain([last, span.to, engine.source_count(source, window).count as i64].map(Integer)),
+                ),
+                None => {
+                    drop(self.rows("DELETE FROM freshness_evidence WHERE window_start = $1 AND source = $2", &key)?)
+                }
             }
         }
         self.database.insert(&EVIDENCE, &rows)
@@ -105,13 +120,21 @@ impl Store {
             events.extend([Integer(self.last_event as i64), Integer(event.at), json(event)]);
             let Subject::Window { start, end, .. } = event.subject else { continue };
             if event.kind == EventKind::Revoked {
-                self.rows("DELETE FROM freshness_ready WHERE window_start >= $1 AND window_start < $2", &[Integer(start), Integer(end)])?;
+                self.rows(
+                    "DELETE FROM freshness_ready WHERE window_start >= $1 AND window_start < $2",
+                    &[Integer(start), Integer(end)],
+                )?;
             }
             for run in engine.gate().windows(Span::new(start, end)).filter(|run| run.progress.ready_at.is_some()) {
                 let run = run.part(Span::new(start, end));
-                let width = if run.len(engine.config()) > LONGEST_LISTED_RUN { run.span.length() } else { engine.config().window() };
+                let width = if run.len(engine.config()) > LONGEST_LISTED_RUN {
+                    run.span.length()
+                } else {
+                    engine.config().window()
+                };
                 let starts = (0..run.span.length() / width).map(|index| run.span.from + index * width);
-                ready.extend(starts.map(|start| (start, ready_row(engine, &run.part(Span::new(start, start + width))))));
+                ready
+                    .extend(starts.map(|start| (start, ready_row(engine, &run.part(Span::new(start, start + width))))));
             }
         }
         self.database.insert(&EVENTS, &events)?;
@@ -124,7 +147,10 @@ impl Store {
         self.database.run("BEGIN")?;
         for id in self.channel_ids.clone().into_iter().flatten() {
             let kept = self.last_time_before(id, time, true)?.unwrap_or(time);
-            self.rows("DELETE FROM freshgate_observations WHERE channel = $1 AND time < $2", &[Integer(id), Integer(kept)])?;
+            self.rows(
+                "DELETE FROM freshgate_observations WHERE channel = $1 AND time < $2",
+                &[Integer(id), Integer(kept)],
+            )?;
         }
         for sql in [
             "DELETE FROM freshgate_windows WHERE window_start < $1",
@@ -152,8 +178,17 @@ fn observation_row(channel: i64, time: Millis, received: Millis, observation: Ob
     let detail = if detail == Detail::default() { Cell::Null } else { json(&detail) };
     // Tells apart what shares a channel and a time. FNV-1a, since the stored key must never change with a library.
     let rest = (quality > 0).then_some(quality as u8).into_iter().chain(detail.text().unwrap_or_default().bytes());
-    let variant = rest.fold(level.unwrap_or(f64::NAN).to_bits(), |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3));
-    [Integer(channel), Integer(time), Integer(variant as i64), Integer(received), level.map_or(Cell::Null, Real), Integer(quality), detail]
+    let variant = rest
+        .fold(level.unwrap_or(f64::NAN).to_bits(), |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3));
+    [
+        Integer(channel),
+        Integer(time),
+        Integer(variant as i64),
+        Integer(received),
+        level.map_or(Cell::Null, Real),
+        Integer(quality),
+        detail,
+    ]
 }
 
 fn signal_row(signal: &Signal) -> Option<[Cell; 4]> {

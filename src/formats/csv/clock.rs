@@ -29,11 +29,18 @@ impl Clock {
     pub fn new(table: &Table, config: &Config, zone: Rc<dyn Zone>) -> Result<Self> {
         let header = cell(&table.header, table.clock.unwrap_or(table.time));
         let cells = table.column(table.time);
-        if let Some(rounded) = cells.clone().find(|cell| cell.to_lowercase().contains("e+") && cell.len() < 14) {
-            refuse!("the time {rounded} was rounded by a spreadsheet; export it again with that column as whole numbers or dates");
+        if let Some(rounded) = cells.clone().find(|cell| cell.to_ascii_lowercase().contains("e+") && cell.len() < 14) {
+            refuse!(
+                "the time {rounded} was rounded by a spreadsheet; export it again with that column as whole numbers or dates"
+            );
         }
-        let numbers: Vec<f64> = cells.clone().filter_map(|cell| cell.replace(',', ".").parse().ok()).collect();
-        let is_serial = !numbers.is_empty() && numbers.iter().all(|number| (SERIAL_OF_1970..80_000.0).contains(number));
+        let numbers: Vec<f64> =
+            cells.clone().filter_map(|cell| fast_float2::parse(cell.replace(',', ".")).ok()).collect();
+        let names_seconds =
+            ["(s)", "[s]", "sec", "_s", "ms"].iter().any(|unit| header.to_ascii_lowercase().contains(unit));
+        let is_serial = !names_seconds
+            && !numbers.is_empty()
+            && numbers.iter().all(|number| (SERIAL_OF_1970..80_000.0).contains(number));
         let needs_order = cells.filter_map(|cell| Written::parse(cell.as_bytes())).any(|date| date.needs_order());
         let named_offset = ["GMT", "UTC"].iter().find_map(|word| header.split_once(word)).and_then(|(_, offset)| {
             let offset = offset.trim_end_matches([')', ']']).trim();
@@ -60,7 +67,11 @@ impl Clock {
         self.last.1 = self.parse(cell)?;
         self.last.0.clear();
         self.last.0.extend_from_slice(cell);
-        self.seconds_at = cell.iter().position(|byte| *byte == b':').map(|colon| colon + 4).filter(|at| cell.get(at - 1) == Some(&b':'));
+        self.seconds_at = cell
+            .iter()
+            .position(|byte| *byte == b':')
+            .map(|colon| colon + 4)
+            .filter(|at| cell.get(at - 1) == Some(&b':'));
         Ok(self.last.1)
     }
 
@@ -73,7 +84,9 @@ impl Clock {
                 let digit = |byte: u8| Millis::from(byte - b'0');
                 let whole = 10_000 * digit(tens) + 1000 * digit(ones);
                 Some(match *rest {
-                    [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => (whole + 100 * digit(a) + 10 * digit(b) + digit(c), at + 6),
+                    [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => {
+                        (whole + 100 * digit(a) + 10 * digit(b) + digit(c), at + 6)
+                    }
                     _ => (whole, at + 2),
                 })
             }
@@ -88,11 +101,16 @@ impl Clock {
         let (local, offset) = match Written::parse(cell) {
             Some(written) => (written.local(self.order.unwrap_or(DateOrder::DayFirst)), written.offset),
             None if self.counts_days => {
-                let days = String::from_utf8_lossy(cell).replace(',', ".").parse::<f64>().ok().filter(|days| days.abs() < 3e6);
-                // A serial date is only exact to a few hundred milliseconds.
-                (days.map(|days| ((days - SERIAL_OF_1970) * 86_400.0).round() as Millis * 1000), None)
+                let days = fast_float2::parse::<f64, _>(String::from_utf8_lossy(cell).replace(',', "."))
+                    .ok()
+                    .filter(|days| days.abs() < 3e6);
+                // It takes nine decimals of a day to tell milliseconds apart.
+                let unit = if cell.len() >= "46216.123456789".len() { 1 } else { 1000 };
+                (days.map(|days| ((days - SERIAL_OF_1970) * (DAY / unit) as f64).round() as Millis * unit), None)
             }
-            None => match parse_epoch(cell).or_else(|| parse_epoch(String::from_utf8_lossy(cell).replace(',', ".").as_bytes())) {
+            None => match parse_epoch(cell)
+                .or_else(|| parse_epoch(String::from_utf8_lossy(cell).replace(',', ".").as_bytes()))
+            {
                 Some(time) => return time.map(Placement::Once),
                 None => (None, None),
             },
@@ -103,7 +121,11 @@ impl Clock {
         }
         self.used_zone = true;
         match place(time::checked(local)?, &*self.zone) {
-            Placement::Never => refuse!("{} does not exist in {}, as clocks go forward; check `timezone`", excerpt(cell), self.zone_name),
+            Placement::Never => refuse!(
+                "{} does not exist in {}, as clocks go forward; check `timezone`",
+                excerpt(cell),
+                self.zone_name
+            ),
             placement => Ok(placement),
         }
     }
@@ -111,7 +133,8 @@ impl Clock {
     /// What was assumed about the times.
     pub fn assumptions(&self) -> Vec<String> {
         let order = if self.order == Some(DateOrder::MonthFirst) { "month first" } else { "day first" };
-        let offset = self.header_offset.map(|offset| format!("{:+03}:{:02}", offset / HOUR, offset.abs() % HOUR / MINUTE));
+        let offset =
+            self.header_offset.map(|offset| format!("{:+03}:{:02}", offset / HOUR, offset.abs() % HOUR / MINUTE));
         let assumptions = [
             self.used_order.then(|| format!("dates are {order}")),
             self.counts_days.then(|| "times are a spreadsheet's day numbers".into()),

@@ -60,7 +60,9 @@ impl Reader {
             let Some(record) = records.next(&mut rest, is_whole) else {
                 *position = text.len() - rest.len();
                 if let Some(doubtful) = doubtful.as_ref().filter(|_| is_whole) {
-                    refuse!("{doubtful}, and no later date settles it; set `csv.dates` to \"day-first\" or \"month-first\"");
+                    refuse!(
+                        "{doubtful}, and no later date settles it; set `csv.dates` to \"day-first\" or \"month-first\""
+                    );
                 }
                 self.rows.clock.order = is_whole.then_some(DayFirst);
                 return Ok(is_whole);
@@ -106,7 +108,10 @@ impl Reader {
         let mut assumed = vec![format!("cells are separated by {separator}")];
         assumed.extend(self.rows.assumptions());
         let mut left_out = self.rows.left_out();
-        left_out.extend((self.preamble_rows > 0).then(|| format!("{} above the header", crate::model::count_of(self.preamble_rows as u64, "line"))));
+        left_out.extend(
+            (self.preamble_rows > 0)
+                .then(|| format!("{} above the header", crate::model::count_of(self.preamble_rows as u64, "line"))),
+        );
         let left_out = (!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join("; ")));
         [format!("Assumed: {}.", assumed.join("; "))].into_iter().chain(left_out).collect()
     }

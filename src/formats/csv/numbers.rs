@@ -11,7 +11,10 @@ pub fn decimal_mark(cell: &str) -> Option<Option<char>> {
     let (at, mark) = number.char_indices().rfind(|(_, c)| matches!(c, '.' | ','))?;
     let other = if mark == '.' { ',' } else { '.' };
     let (before, after) = (number[..at].trim_start_matches(['-', '+', '−']), &number[at + 1..]);
-    let may_group = after.len() == 3 && after.bytes().all(|byte| byte.is_ascii_digit()) && (1..=3).contains(&before.len()) && !before.starts_with('0');
+    let may_group = after.len() == 3
+        && after.bytes().all(|byte| byte.is_ascii_digit())
+        && (1..=3).contains(&before.len())
+        && !before.starts_with('0');
     let proven = if before.contains(mark) { other } else { mark };
     parse(number, proven).map(|_| (!may_group).then_some(proven))
 }
@@ -31,7 +34,8 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
     let mut groups = whole.split(is_group_mark);
     let first = groups.next()?;
     let leading = first.trim_start_matches(['-', '+']);
-    let is_grouped_well = groups.all(|group| group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0'));
+    let is_grouped_well =
+        groups.all(|group| group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0'));
     let plain = whole.replace(is_group_mark, "") + if fraction.is_empty() { "" } else { "." } + fraction;
     fast_float2::parse(plain).ok().filter(|_| is_grouped_well)
 }

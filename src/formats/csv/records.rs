@@ -43,7 +43,9 @@ impl<'a> Record<'a> {
     /// Its cells as text, up to the last that is not empty.
     pub fn texts(&self) -> Vec<String> {
         let width = (0..self.len()).rfind(|index| !self.cell(*index).is_empty()).map_or(0, |last| last + 1);
-        (0..width).map(|index| String::from_utf8_lossy(self.cell(index)).trim().trim_matches(['"', '\u{feff}']).into()).collect()
+        (0..width)
+            .map(|index| String::from_utf8_lossy(self.cell(index)).trim().trim_matches(['"', '\u{feff}']).into())
+            .collect()
     }
 }
 
@@ -95,7 +97,11 @@ impl Records {
     /// One bit for each separator, quote and line end in the next 16 bytes.
     #[inline]
     fn marks(&self, text: &[u8]) -> u32 {
-        let bytes = u8x16::from(text.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))));
+        let bytes = u8x16::from(
+            text.first_chunk()
+                .copied()
+                .unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))),
+        );
         let is = |byte| bytes.simd_eq(u8x16::splat(byte));
         (is(self.separator) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
     }
@@ -122,7 +128,8 @@ impl Records {
                         self.cells.push(if is_loosely_quoted { cell.start + 2..cell.end - 1 } else { cell });
                         if record_end {
                             // A quote that closes in mid-cell on a later line belongs to another row.
-                            let is_stray = text[..end].contains(&b'\n') && memchr::memchr_iter(b'"', &text[..end]).count() % 2 == 1;
+                            let is_stray = text[..end].contains(&b'\n')
+                                && memchr::memchr_iter(b'"', &text[..end]).count() % 2 == 1;
                             return Some(Some((!is_stray).then_some(end)));
                         }
                     }

@@ -6,7 +6,10 @@ use super::records::Record;
 use super::sniff::{Table, cell};
 use crate::formats::words;
 use crate::model::calendar::Placement;
-use crate::model::{ArrivalTime, Config, Dialect, EventTime, Grade, Millis, Name, Observation, Quality, Result, Signal, Sink, count_of, excerpt};
+use crate::model::{
+    ArrivalTime, Config, Dialect, Error, EventTime, Grade, Millis, Name, Observation, Quality, Result, Signal, Sink,
+    count_of, excerpt,
+};
 use crate::refuse;
 use foldhash::HashSet;
 use indexmap::IndexMap;
@@ -35,6 +38,10 @@ struct Plan {
     width: usize,
     time: usize,
     clock: Option<usize>,
+    half_day: Option<usize>,
+    milliseconds: Option<usize>,
+    revision: Option<usize>,
+    id: Option<usize>,
     received: Option<usize>,
     unit: Option<usize>,
     source: Vec<usize>,
@@ -71,13 +78,23 @@ impl Plan {
             match role {
                 Role::Time => plan.time = index,
                 Role::Clock => plan.clock = Some(index),
+                Role::HalfDay => plan.half_day = Some(index),
+                Role::Milliseconds => plan.milliseconds = Some(index),
+                Role::Revision => plan.revision = Some(index),
+                Role::Id => plan.id = Some(index),
                 Role::Received => plan.received = Some(index),
                 Role::Unit => plan.unit = Some(index),
                 Role::Source => plan.source.push(index),
                 Role::Channel => plan.channel.push(index),
                 Role::Series(series) => {
                     let quality = quality_of(Some(header)).or(quality_of(None));
-                    plan.series.push(Column { index, series: series.clone(), quality, is_described: false, had_text: false });
+                    plan.series.push(Column {
+                        index,
+                        series: series.clone(),
+                        quality,
+                        is_described: false,
+                        had_text: false,
+                    });
                 }
                 Role::Quality(..) | Role::LeftOut(_) => {}
             }
@@ -125,13 +142,19 @@ impl Rows {
             self.defaults = cells;
         } else if !time_header.is_empty() && cells.contains(time_header) {
             if cells.iter().ne(self.columns.iter().map(|(header, _)| header)) {
-                let known = |header: &String| self.columns.iter().find(|(other, _)| other == header).map(|(_, role)| role.clone());
-                let role = |header: &String| known(header).unwrap_or_else(|| layout::role_by_name(header, self.is_influx));
+                let known = |header: &String| {
+                    self.columns.iter().find(|(other, _)| other == header).map(|(_, role)| role.clone())
+                };
+                let role =
+                    |header: &String| known(header).unwrap_or_else(|| layout::role_by_name(header, self.is_influx));
                 self.columns = cells.iter().map(|header| (header.clone(), role(header))).collect();
                 self.plan = Plan::new(&self.columns);
             }
         } else {
-            return !record.is_broken && (matches!(&cells[..], []) || cells == ["\u{1a}"] || cells[0].starts_with('#') && !cells[0].starts_with("##"));
+            return !record.is_broken
+                && (matches!(&cells[..], [])
+                    || cells == ["\u{1a}"]
+                    || cells[0].starts_with('#') && !cells[0].starts_with("##"));
         }
         true
     }
@@ -143,19 +166,46 @@ impl Rows {
             refuse!("a quote is opened and never closed");
         }
         let mut time = record.cell(plan.time);
-        if let Some(clock) = plan.clock {
+        if plan.clock.or(plan.half_day).is_some() {
             joined.clear();
-            [time.strip_suffix(b" 00:00:00").unwrap_or(time), b" ", record.cell(clock)].iter().for_each(|part| joined.extend_from_slice(part));
-            time = if record.cell(clock).is_empty() { b"" } else { joined };
+            joined.extend_from_slice(time.strip_suffix(b" 00:00:00").unwrap_or(time));
+            plan.clock
+                .into_iter()
+                .chain(plan.half_day)
+                .for_each(|part| joined.extend(b" ".iter().chain(record.cell(part))));
+            time = if plan.clock.is_some_and(|clock| record.cell(clock).is_empty()) { b"" } else { joined };
         }
-        let placement = self.clock.read(time)?;
+        let whole_number =
+            |column: Option<usize>| match column.map(|column| record.cell(column)).filter(|cell| !cell.is_empty()) {
+                Some(cell) => str::from_utf8(cell)
+                    .ok()
+                    .and_then(|text| text.parse::<u32>().ok())
+                    .ok_or_else(|| Error::new(format!("{:?} is not a whole number", excerpt(cell)))),
+                None => Ok(0),
+            };
+        let placement = match (self.clock.read(time)?, Millis::from(whole_number(plan.milliseconds)?)) {
+            (Placement::Once(time), extra) => Placement::Once(time + extra),
+            (Placement::Twice(earlier, later), extra) => Placement::Twice(earlier + extra, later + extra),
+            (Placement::Never, _) => Placement::Never,
+        };
+        let (revision, id) =
+            (whole_number(plan.revision)?, plan.id.map(|column| String::from_utf8_lossy(record.cell(column))));
         if (plan.width..record.len()).any(|index| !record.cell(index).is_empty()) {
-            refuse!("the row has {} cells and the header {}; a decimal comma or a separator in a name needs quotes", record.len(), plan.width);
+            refuse!(
+                "the row has {} cells and the header {}; a decimal comma or a separator in a name needs quotes",
+                record.len(),
+                plan.width
+            );
         }
         if is_cut_short && record.len() < plan.width {
             refuse!("the file ends in the middle of this row");
         }
-        let received = match plan.received.map(|index| record.cell(index)).filter(|cell| !cell.is_empty()).map(|cell| self.clock.read(cell)) {
+        let received = match plan
+            .received
+            .map(|index| record.cell(index))
+            .filter(|cell| !cell.is_empty())
+            .map(|cell| self.clock.read(cell))
+        {
             Some(Ok(Placement::Once(time) | Placement::Twice(_, time))) => Some(ArrivalTime(time)),
             Some(Err(cause)) => return Err(cause),
             _ => None,
@@ -182,21 +232,36 @@ impl Rows {
         let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut S| match placement {
             Placement::Twice(earlier, later) => {
                 let name = (name.source.map(String::from), name.channel.map(String::from));
-                let held = Held { observation: Observation { received, ..observation.into_owned() }, earlier, later, line: record.line };
+                let held = Held {
+                    observation: Observation { received, revision, id: id.clone(), ..observation }.into_owned(),
+                    earlier,
+                    later,
+                    line: record.line,
+                };
                 self.held.entry((name, clock::autumn_of(earlier))).or_default().push(held);
             }
-            Placement::Once(time) => sink.observe(name, Observation { time: Some(EventTime(time)), received, ..observation }),
+            Placement::Once(time) => sink.observe(
+                name,
+                Observation { time: Some(EventTime(time)), received, revision, id: id.clone(), ..observation },
+            ),
             Placement::Never => {}
         };
         if plan.series.is_empty() {
-            send(Name { source, channel: Some(&channel[..]).filter(|channel| !channel.is_empty()) }, Observation::default(), sink);
+            send(
+                Name { source, channel: Some(&channel[..]).filter(|channel| !channel.is_empty()) },
+                Observation::default(),
+                sink,
+            );
         }
         for column in &mut plan.series {
             let observation = match column.read(record, is_long, &self.missing) {
                 Ok(Some(observation)) => observation,
                 Ok(None) => continue,
                 Err(cause) => {
-                    sink.signal(Signal::rejected(format!("line {}, column {:?}: {cause}", record.line, self.columns[column.index].0), record.raw));
+                    sink.signal(Signal::rejected(
+                        format!("line {}, column {:?}: {cause}", record.line, self.columns[column.index].0),
+                        record.raw,
+                    ));
                     continue;
                 }
             };
@@ -227,7 +292,8 @@ impl Rows {
     pub fn finish(&mut self, sink: &mut impl Sink) {
         let is_newest_first = self.trend.0 < 0;
         for (((source, channel), _), held) in self.held.drain(..) {
-            let second_pass = clock::second_pass(&held.iter().map(|held| held.earlier).collect::<Vec<_>>(), is_newest_first);
+            let second_pass =
+                clock::second_pass(&held.iter().map(|held| held.earlier).collect::<Vec<_>>(), is_newest_first);
             for (index, Held { observation, earlier, later, line }) in held.into_iter().enumerate() {
                 let Some(second_pass) = second_pass else {
                     let cause = format!(
@@ -238,19 +304,32 @@ impl Rows {
                     continue;
                 };
                 let time = Some(EventTime(if (index >= second_pass) == is_newest_first { earlier } else { later }));
-                sink.observe(Name { source: source.as_deref(), channel: channel.as_deref() }, Observation { time, ..observation });
+                sink.observe(
+                    Name { source: source.as_deref(), channel: channel.as_deref() },
+                    Observation { time, ..observation },
+                );
             }
         }
     }
 
     pub fn assumptions(&self) -> Vec<String> {
-        let headers = |columns: &[usize]| columns.iter().map(|index| format!("{:?}", self.columns[*index].0)).collect::<Vec<_>>().join(" and ");
+        let headers = |columns: &[usize]| {
+            columns.iter().map(|index| format!("{:?}", self.columns[*index].0)).collect::<Vec<_>>().join(" and ")
+        };
         let plan = &self.plan;
-        let qualities = plan.series.iter().filter_map(|column| column.quality).map(|(index, _)| index).take(1).collect();
+        let qualities =
+            plan.series.iter().filter_map(|column| column.quality).map(|(index, _)| index).take(1).collect();
         let times = [plan.time].into_iter().chain(plan.clock).collect();
-        let roles = [("time", times), ("arrival", plan.received.into_iter().collect()), ("source", plan.source.clone()), ("channel", plan.channel.clone()), ("quality", qualities)];
+        let roles = [
+            ("time", times),
+            ("arrival", plan.received.into_iter().collect()),
+            ("source", plan.source.clone()),
+            ("channel", plan.channel.clone()),
+            ("quality", qualities),
+        ];
         let roles = roles.into_iter().filter(|(_, columns): &(_, Vec<_>)| !columns.is_empty());
-        let mut assumptions: Vec<_> = roles.map(|(role, columns)| format!("the {role} is in {}", headers(&columns))).collect();
+        let mut assumptions: Vec<_> =
+            roles.map(|(role, columns)| format!("the {role} is in {}", headers(&columns))).collect();
         assumptions.extend(self.clock.assumptions());
         let has_decimal_comma = plan.series.iter().any(|column| column.series.style.decimal == ',');
         assumptions.extend(has_decimal_comma.then(|| "a comma in a number is its decimal mark".into()));
@@ -262,8 +341,13 @@ impl Rows {
             Role::LeftOut(reason) if !reason.is_empty() => Some((header, *reason)),
             _ => None,
         });
-        let unused = self.plan.series.iter().filter(|column| !column.series.is_numeric && !self.columns[column.index].0.is_empty());
-        let unused = unused.map(|column| (&self.columns[column.index].0, if column.had_text { "text" } else { "empty" }));
+        let unused = self
+            .plan
+            .series
+            .iter()
+            .filter(|column| !column.series.is_numeric && !self.columns[column.index].0.is_empty());
+        let unused =
+            unused.map(|column| (&self.columns[column.index].0, if column.had_text { "text" } else { "empty" }));
         let columns = decided.chain(unused).map(|(header, reason)| format!("column {header:?} ({reason})"));
         columns.chain((self.unreadable > 0).then(|| count_of(self.unreadable, "unreadable row"))).collect()
     }
@@ -275,11 +359,19 @@ impl Column {
     fn read<'a>(&mut self, record: &Record<'a>, is_long: bool, missing: &[String]) -> Result<Option<Observation<'a>>> {
         let cell = record.cell(self.index);
         let grade = match self.quality {
-            Some((index, dialect)) => Grade::from_text(str::from_utf8(record.cell(index)).unwrap_or("\u{FFFD}"), dialect)?,
+            Some((index, dialect)) => {
+                let text = str::from_utf8(record.cell(index)).unwrap_or("\u{FFFD}");
+                // A word of the device's own, such as `Comm Fail`, is not one of those that mean good.
+                Grade::from_text(text, dialect).or_else(|cause| {
+                    if text.parse::<i64>().is_ok() { Err(cause) } else { Ok(Grade::named(Quality::Bad, text)) }
+                })?
+            }
             None => Grade::GOOD,
         };
         if cell.is_empty() {
-            return Ok((is_long && grade.quality == Quality::Bad).then(|| Observation { grade, ..Observation::default() }));
+            return Ok(
+                (is_long && grade.quality == Quality::Bad).then(|| Observation { grade, ..Observation::default() })
+            );
         }
         let is_missing = missing.iter().any(|word| word.as_bytes() == cell);
         if let Some(value) = self.series.style.read(cell).filter(|_| !is_missing) {
@@ -293,8 +385,14 @@ impl Column {
                 self.had_text = true;
                 Ok(None)
             }
-            text if is_missing || words::is_failure(text) || !text.contains(|c: char| c.is_ascii_digit()) => Ok(Some(words::failure(text))),
-            text => refuse!("{:?} is not a number with {:?} as its decimal mark; see `csv.decimal`", excerpt(text), self.series.style.decimal),
+            text if is_missing || words::is_failure(text) || !text.contains(|c: char| c.is_ascii_digit()) => {
+                Ok(Some(words::failure(text)))
+            }
+            text => refuse!(
+                "{:?} is not a number with {:?} as its decimal mark; see `csv.decimal`",
+                excerpt(text),
+                self.series.style.decimal
+            ),
         }
     }
 }

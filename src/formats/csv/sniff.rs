@@ -2,6 +2,7 @@
 
 use super::numbers;
 use super::records::Records;
+use crate::formats::words::{is_arrival_name, is_time_name};
 use crate::model::calendar::{Written, is_time_of_day, parse_epoch};
 use crate::model::config::CsvConfig;
 use crate::model::time::DAY;
@@ -9,7 +10,6 @@ use crate::model::{Result, excerpt};
 use crate::refuse;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const TIME_WORDS: [&str; 9] = ["time", "date", "zeit", "datum", "stamp", "heure", "fecha", "epoch", "last_changed"];
 
 pub type Row = Vec<String>;
 
@@ -45,25 +45,25 @@ fn is_epoch(cell: &str) -> bool {
     matches!(parse_epoch(cell.replace(',', ".").as_bytes()), Some(Ok(time)) if (9131 * DAY..47_482 * DAY).contains(&time))
 }
 
-pub fn is_time_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    matches!(&name[..], "t" | "ts") || TIME_WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_at")
-}
-
-pub fn is_arrival_name(name: &str) -> bool {
-    ["received", "arrival", "arrived", "ingest"].iter().any(|word| name.to_lowercase().contains(word))
-}
-
 impl Table {
     pub fn find(head: &[u8], is_whole: bool, config: &CsvConfig) -> Result<Self> {
-        let declared = head.trim_ascii_start().strip_prefix(b"sep=").or(head.strip_prefix(b"\"sep=")).and_then(|rest| rest.first().copied());
+        let declared = head
+            .trim_ascii_start()
+            .strip_prefix(b"sep=")
+            .or(head.strip_prefix(b"\"sep="))
+            .and_then(|rest| rest.first().copied());
         let separators = match (config.separator, declared) {
-            (Some(separator), _) if separator.is_ascii() && !separator.is_alphanumeric() && !"\"\r\n".contains(separator) => vec![separator as u8],
+            (Some(separator), _)
+                if separator.is_ascii() && !separator.is_alphanumeric() && !"\"\r\n".contains(separator) =>
+            {
+                vec![separator as u8]
+            }
             (Some(separator), _) => refuse!("csv.separator: {separator:?} cannot separate cells"),
             (None, Some(separator)) if SEPARATORS.contains(&separator) => vec![separator],
             _ => SEPARATORS.to_vec(),
         };
-        let tables = separators.into_iter().rev().filter_map(|separator| Self::split_by(separator, head, is_whole, config));
+        let tables =
+            separators.into_iter().rev().filter_map(|separator| Self::split_by(separator, head, is_whole, config));
         let fit = |table: &Self| {
             let is_wider = table.rows.iter().any(|row| row.len() > table.header.len());
             (table.rows.iter().any(|row| row.len() > 1), table.header.len() > 1, !is_wider, table.rows.len())
@@ -94,31 +94,53 @@ impl Table {
         let mut widths: Vec<_> = rows.iter().filter(|row| is_data(row)).map(Vec::len).collect();
         widths.sort_unstable();
         let width = *widths.get(widths.len() / 2)?;
-        let is_heading = |row: &Row| !is_data(row) && 2 * row.len() > width && row.iter().any(|cell| !cell.is_empty() && !is_number(cell));
-        let names_time = |row: &Row| is_time_name(cell(row, time)) && cell(row, 0) != "#datatype" || config.time.as_deref() == Some(cell(row, time));
+        let is_heading = |row: &Row| {
+            !is_data(row) && 2 * row.len() > width && row.iter().any(|cell| !cell.is_empty() && !is_number(cell))
+        };
+        let names_time = |row: &Row| {
+            is_time_name(cell(row, time)) && cell(row, 0) != "#datatype"
+                || config.time.as_deref() == Some(cell(row, time))
+        };
 
         // A preamble may hold a date too, so the data starts after the first heading that names its time.
         let first_data = rows.iter().position(is_data)?;
-        let heads_numbers = |at: usize| rows.get(at + 1).is_some_and(|next| is_data(next) && next.len() <= rows[at].len() && next.iter().any(|cell| is_number(cell)));
-        let is_labelled = |at: &usize| is_heading(&rows[*at]) && names_time(&rows[*at]) && (rows[*at].len() >= width || heads_numbers(*at));
+        let heads_numbers = |at: usize| {
+            rows.get(at + 1).is_some_and(|next| {
+                is_data(next) && next.len() <= rows[at].len() && next.iter().any(|cell| is_number(cell))
+            })
+        };
+        let is_labelled = |at: &usize| {
+            is_heading(&rows[*at]) && names_time(&rows[*at]) && (rows[*at].len() >= width || heads_numbers(*at))
+        };
         let labelled = (0..rows.len().min(first_data + 30)).find(is_labelled);
-        let labelled = labelled.filter(|at| rows[..*at].iter().filter(|row| is_data(row) && row.len() >= width).count() < 3);
+        let labelled =
+            labelled.filter(|at| rows[..*at].iter().filter(|row| is_data(row) && row.len() >= width).count() < 3);
         let first = labelled.and_then(|at| Some(at + rows[at..].iter().position(is_data)?)).unwrap_or(first_data);
-        let filled = |at: &usize| rows[*at].iter().filter(|cell| !cell.is_empty() && !is_number(cell)).count().min(width);
+        let filled =
+            |at: &usize| rows[*at].iter().filter(|cell| !cell.is_empty() && !is_number(cell)).count().min(width);
         let candidates = (first.saturating_sub(4)..first).rev().filter(|at| is_heading(&rows[*at]));
-        let named = candidates.max_by_key(|at| (names_time(&rows[*at]), filled(at), !cell(&rows[*at], 0).starts_with('#')));
+        let named =
+            candidates.max_by_key(|at| (names_time(&rows[*at]), filled(at), !cell(&rows[*at], 0).starts_with('#')));
         let header_at = named.filter(|at| names_time(&rows[*at])).or(labelled).or(named);
-        let units_at = header_at.map(|at| at + 1).filter(|at| *at < first && !rows[*at].iter().any(|cell| is_number(cell)));
+        let units_at =
+            header_at.map(|at| at + 1).filter(|at| *at < first && !rows[*at].iter().any(|cell| is_number(cell)));
 
         // Rows between the header and the first readable time are data too, and are reported as unreadable.
         let is_spoilt_data = |at: &usize| rows[*at].iter().any(|cell| is_number(cell));
         let start = header_at.and_then(|at| (at + 1..first).find(is_spoilt_data)).unwrap_or(first);
-        let preamble = (0..start).filter(|at| Some(*at) != header_at && Some(*at) != units_at).map(|at| rows[at].clone()).collect();
+        let preamble = (0..start)
+            .filter(|at| Some(*at) != header_at && Some(*at) != units_at)
+            .map(|at| rows[at].clone())
+            .collect();
         let [header, units] = [header_at, units_at].map(|at| at.map(|at| rows[at].clone()).unwrap_or_default());
         let rows: Vec<_> = rows.drain(first..).filter(is_data).collect();
-        let is_date_only = rows.iter().all(|row| !cell(row, time).contains(':') || cell(row, time).ends_with(" 00:00:00"));
-        let holds_clock = |column: &usize| 2 * rows.iter().filter(|row| is_time_of_day(cell(row, *column).as_bytes())).count() > rows.len();
-        let clock = (time..width).chain(0..time).find(holds_clock).filter(|_| is_date_only && is_date(cell(&rows[0], time)));
+        let is_date_only =
+            rows.iter().all(|row| !cell(row, time).contains(':') || cell(row, time).ends_with(" 00:00:00"));
+        let holds_clock = |column: &usize| {
+            2 * rows.iter().filter(|row| is_time_of_day(cell(row, *column).as_bytes())).count() > rows.len()
+        };
+        let clock =
+            (time..width).chain(0..time).find(holds_clock).filter(|_| is_date_only && is_date(cell(&rows[0], time)));
         Some(Self { separator, header, units, rows, time, clock, first_line: lines[start], preamble })
     }
 
@@ -139,8 +161,12 @@ fn time_column(rows: &[Row], config: &CsvConfig) -> Option<(usize, CellTest)> {
         let count = |kind: CellTest| top.iter().filter(|row| kind(cell(row, column))).count();
         let counts = kinds.map(count);
         let kind = (0..kinds.len()).find(|kind| counts[*kind] > 0 && 2 * counts[*kind] >= counts[2])?;
-        let is_named = |test: &dyn Fn(&str) -> bool| top.iter().any(|row| !kinds[kind](cell(row, column)) && test(cell(row, column)));
-        let is_exact = is_named(&|name| ["time", "timestamp", "_time", "datetime"].iter().any(|exact| name.eq_ignore_ascii_case(exact)));
+        let is_named = |test: &dyn Fn(&str) -> bool| {
+            top.iter().any(|row| !kinds[kind](cell(row, column)) && test(cell(row, column)))
+        };
+        let is_exact = is_named(&|name| {
+            ["time", "timestamp", "_time", "datetime"].iter().any(|exact| name.eq_ignore_ascii_case(exact))
+        });
         let is_allowed = wanted.map_or(kind < 2 || is_named(&is_time_name), |wanted| is_named(&|name| name == wanted));
         let is_arrival = is_named(&|name| is_arrival_name(name) || config.received.as_deref() == Some(name));
         is_allowed.then_some((column, kind, counts[kind], is_exact, is_arrival, is_named(&is_time_name)))

@@ -2,7 +2,7 @@
 
 use super::native::{self, instant};
 use super::shapes::each;
-use crate::formats::Decoder;
+use crate::formats::{Decoder, words};
 use crate::model::config::Mapping;
 use crate::model::{ArrivalTime, EventTime, Name, Observation, Result, Sink};
 use crate::refuse;
@@ -48,7 +48,8 @@ fn item(decoder: &Decoder, mapping: &Mapping, scopes: [&Json; 2], topic: Name<'_
     let received = instant(decoder, mapping.received.as_deref().and_then(optional))?.map(ArrivalTime);
     let source = source.as_deref().or(topic.source);
     let send = |channel: Option<&str>, value, sink: &mut dyn Sink| {
-        let observation = native::graded(decoder, native::valued(value)?, mapping.quality.as_deref().and_then(optional))?;
+        let observation =
+            native::graded(decoder, native::valued(value)?, mapping.quality.as_deref().and_then(optional))?;
         sink.observe(Name { source, channel }, Observation { time, received, ..observation });
         Ok(())
     };
@@ -67,26 +68,40 @@ pub fn suggest(message: &Json, topic: Name<'_>) -> String {
     let mut leaves = vec![];
     list.inspect(|(_, items)| collect(&items[0], "", &mut leaves));
     collect(message, "", &mut leaves);
-    let mut take = |names: &[&str], endings: &[&str]| {
-        let is_match = |(path, _): &(String, &Json)| {
-            let key = path.rsplit('.').next().unwrap_or_default().to_lowercase();
-            names.contains(&&key[..]) || endings.iter().any(|ending| key.ends_with(ending))
-        };
-        leaves.iter().position(is_match).map(|index| leaves.remove(index).0)
+    let mut take_if = |test: &dyn Fn(&str) -> bool| {
+        leaves
+            .iter()
+            .position(|(path, _)| test(path.rsplit('.').next().unwrap_or_default()))
+            .map(|index| leaves.remove(index).0)
     };
-    let received = take(&["received", "received_at", "arrival"], &[]);
-    let time = take(&["t", "ts", "at", "date", "when", "epoch"], &["time", "timestamp", "_at", "_ts"]);
+    let (received, time) = (take_if(&words::is_arrival_name), take_if(&words::is_time_name));
+    let mut take = |names: &[&str], endings: &[&str]| {
+        take_if(&|key| {
+            names.iter().any(|name| key.eq_ignore_ascii_case(name))
+                || endings.iter().any(|ending| key.to_ascii_lowercase().ends_with(ending))
+        })
+    };
     let quality = take(&["q", "quality", "qual"], &[]);
-    let source = take(&["dev", "site", "host", "station", "topic"], &["source", "device", "device_id", "deviceid", "gateway"]);
+    let source =
+        take(&["dev", "site", "host", "station", "topic"], &["source", "device", "device_id", "deviceid", "gateway"]);
     let value = take(&["v", "val", "value", "reading"], &[]);
-    let channel = value.as_ref().and_then(|_| take(&["id", "key", "sensor", "metric", "point"], &["channel", "tag", "name"]));
+    let channel =
+        value.as_ref().and_then(|_| take(&["id", "key", "sensor", "metric", "point"], &["channel", "tag", "name"]));
     let is_unnamed = source.is_none() && channel.is_none() && topic == Name::default();
     let text = leaves.iter().find(|(_, leaf)| leaf.is_string()).map(|(path, _)| path.clone());
     let source = source.or(is_unnamed.then(|| text.unwrap_or("=my-source".into())));
-    let parts = [("each", list.map(|(key, _)| key.clone())), ("source", source), ("channel", channel), ("time", time), ("quality", quality), ("received", received)];
+    let parts = [
+        ("each", list.map(|(key, _)| key.clone())),
+        ("source", source),
+        ("channel", channel),
+        ("time", time),
+        ("quality", quality),
+        ("received", received),
+    ];
     let mut parts: Vec<_> = parts.into_iter().filter_map(|(key, path)| Some(format!("{key} = {:?}", path?))).collect();
     let numbers = leaves.iter().filter(|(_, leaf)| leaf.is_number() || leaf.is_boolean()).take(8);
-    let fields: Vec<_> = numbers.map(|(path, _)| format!("{:?} = {path:?}", path.rsplit('.').next().unwrap_or_default())).collect();
+    let fields: Vec<_> =
+        numbers.map(|(path, _)| format!("{:?} = {path:?}", path.rsplit('.').next().unwrap_or_default())).collect();
     match value {
         Some(path) => parts.push(format!("value = {path:?}")),
         None if fields.is_empty() => {}

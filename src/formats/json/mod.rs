@@ -12,7 +12,9 @@ use serde_json::Value as Json;
 
 pub fn is_json(text: &[u8]) -> bool {
     match text {
-        [b'[', rest @ ..] => matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b'[' | b']' | b'"' | b'0'..=b'9' | b'n')),
+        [b'[', rest @ ..] => {
+            matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b'[' | b']' | b'"' | b'0'..=b'9' | b'n'))
+        }
         _ => text.starts_with(b"{") || memchr::memmem::find(text, b"\n{\"").is_some(),
     }
 }
@@ -31,7 +33,14 @@ impl Stream {
     }
 
     /// Returns how many bytes it read. Unless the text `is_last`, an unfinished message is left unread.
-    pub fn read<S: Sink>(&mut self, decoder: &mut Decoder, text: &[u8], is_last: bool, topic: Name<'_>, sink: &mut S) -> usize {
+    pub fn read<S: Sink>(
+        &mut self,
+        decoder: &mut Decoder,
+        text: &[u8],
+        is_last: bool,
+        topic: Name<'_>,
+        sink: &mut S,
+    ) -> usize {
         let can_scan = decoder.config.mapping.is_none();
         let (mut at, mut counted) = (0, 0);
         while let Some(byte) = text.get(at) {
@@ -48,7 +57,10 @@ impl Stream {
                     let Some((length, outcome)) = self.message(decoder, rest, is_last, topic, sink) else { break };
                     if let Err(cause) = outcome {
                         let line = self.count_lines(&text[std::mem::replace(&mut counted, at)..at]);
-                        sink.signal(Signal::rejected(line.map_or(cause.clone(), |line| format!("line {line}: {cause}")), &rest[..length]));
+                        sink.signal(Signal::rejected(
+                            line.map_or(cause.clone(), |line| format!("line {line}: {cause}")),
+                            &rest[..length],
+                        ));
                     }
                     at += length;
                 }
@@ -56,7 +68,10 @@ impl Stream {
         }
         self.count_lines(&text[counted..at]);
         if is_last && self.in_array {
-            sink.signal(Signal::rejected("the text ends inside an array, so messages may be missing", &text[text.len().saturating_sub(80)..]));
+            sink.signal(Signal::rejected(
+                "the text ends inside an array, so messages may be missing",
+                &text[text.len().saturating_sub(80)..],
+            ));
         }
         at
     }
@@ -67,7 +82,14 @@ impl Stream {
     }
 
     /// Reads one message of any shape. Returns its length and outcome, or `None` if it needs more text.
-    fn message(&mut self, decoder: &mut Decoder, text: &[u8], is_last: bool, topic: Name<'_>, sink: &mut dyn Sink) -> Option<(usize, Result<(), String>)> {
+    fn message(
+        &mut self,
+        decoder: &mut Decoder,
+        text: &[u8],
+        is_last: bool,
+        topic: Name<'_>,
+        sink: &mut dyn Sink,
+    ) -> Option<(usize, Result<(), String>)> {
         let mut messages = serde_json::Deserializer::from_slice(text).into_iter::<Json>();
         match messages.next()? {
             Ok(_) if messages.byte_offset() == text.len() && !is_last => None,
@@ -75,13 +97,20 @@ impl Stream {
                 sink.signal(too_large(text));
                 Some((messages.byte_offset(), Ok(())))
             }
-            Ok(message) => Some((messages.byte_offset(), shapes::read(decoder, &message, topic, sink).map_err(|cause| cause.to_string()))),
+            Ok(message) => Some((
+                messages.byte_offset(),
+                shapes::read(decoder, &message, topic, sink).map_err(|cause| cause.to_string()),
+            )),
             Err(error) if error.is_eof() && !is_last => None,
             Err(error) => {
                 let length = self.skip_broken(text).or(is_last.then_some(text.len()))?;
                 self.in_array &= length < text.len();
                 let cause = error.to_string();
-                let cause = cause.split(" at line ").next().unwrap_or_default().replace("recursion limit exceeded", "nested deeper than 128 levels");
+                let cause = cause
+                    .split(" at line ")
+                    .next()
+                    .unwrap_or_default()
+                    .replace("recursion limit exceeded", "nested deeper than 128 levels");
                 Some((length, Err(format!("not valid JSON: {cause}"))))
             }
         }
@@ -90,8 +119,15 @@ impl Stream {
     /// Finds where the next message starts: on a line of its own, or after `},` in an array.
     fn skip_broken(&mut self, text: &[u8]) -> Option<usize> {
         let next = memchr::memchr3_iter(b'\n', b'\r', b',', text).find(|&at| match text[at] {
-            b',' => self.in_array && text[..at].trim_ascii_end().ends_with(b"}") && text[at + 1..].trim_ascii_start().starts_with(b"{"),
-            _ => text.get(at + 1).is_some_and(|next| !b" \t\r\n}]".contains(next)) || text[at + 1..].iter().take(8).find(|byte| **byte != b' ') == Some(&b'{'),
+            b',' => {
+                self.in_array
+                    && text[..at].trim_ascii_end().ends_with(b"}")
+                    && text[at + 1..].trim_ascii_start().starts_with(b"{")
+            }
+            _ => {
+                text.get(at + 1).is_some_and(|next| !b" \t\r\n}]".contains(next))
+                    || text[at + 1..].iter().take(8).find(|byte| **byte != b' ') == Some(&b'{')
+            }
         })?;
         // A broken line took its array with it.
         self.in_array &= text[next] == b',' || text[..next].trim_ascii_end().ends_with(b",");

@@ -2,7 +2,9 @@
 
 use crate::formats::{Decoder, words};
 use crate::model::calendar::parse_instant;
-use crate::model::{ArrivalTime, Error, EventTime, Grade, Millis, Name, Observation, Result, Signal, Sink, Value, excerpt, time};
+use crate::model::{
+    ArrivalTime, Error, EventTime, Grade, Millis, Name, Observation, Result, Signal, Sink, Value, excerpt, time,
+};
 use crate::refuse;
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -47,7 +49,11 @@ pub fn valued(json: Option<&Json>) -> Result<Observation<'static>> {
 }
 
 /// Applies a stated quality, unless the value itself has already said worse.
-pub fn graded<'a>(decoder: &Decoder, observation: Observation<'a>, quality: Option<&'a Json>) -> Result<Observation<'a>> {
+pub fn graded<'a>(
+    decoder: &Decoder,
+    observation: Observation<'a>,
+    quality: Option<&'a Json>,
+) -> Result<Observation<'a>> {
     let grade = match quality {
         None | Some(Json::Null) => return Ok(observation),
         Some(Json::Bool(valid)) => Grade::from_flag(*valid),
@@ -65,8 +71,14 @@ pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
     let time = |key| instant(decoder, given(message, key));
     let read = |kind| match kind {
         "heartbeat" => {
-            let source = text(message.get("source"), "source")?.ok_or(Error::new("a heartbeat needs a `source`"))?.into();
-            Ok(Signal::Heartbeat { source, time: time("time")?, complete_until: time("completeUntil")?, received: time("received")? })
+            let source =
+                text(message.get("source"), "source")?.ok_or(Error::new("a heartbeat needs a `source`"))?.into();
+            Ok(Signal::Heartbeat {
+                source,
+                time: time("time")?,
+                complete_until: time("completeUntil")?,
+                received: time("received")?,
+            })
         }
         "clock" => {
             let rate = message.get("rate").and_then(Json::as_f64).filter(|rate| (0.0..=1e6).contains(rate));
@@ -84,13 +96,23 @@ pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
 pub fn is_observation(message: &Json, topic: Name<'_>) -> bool {
     let has = |keys: &[&str]| keys.iter().any(|key| message.get(key).is_some());
     let has_value = has(&["value", "times"]);
-    let is_foreign = !has_value && has(&["v", "val", "Value", "reading", "values"]) || !has(&["time", "times", "timestamp", "ts"]) && has(&["t", "Time", "Timestamp", "datetime", "date"]);
+    // Stamping a message on arrival while it has a time under another name would pass old data off as new.
+    let hides_time = || {
+        message
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(key, _)| words::is_time_name(key) && !words::is_arrival_name(key))
+    };
+    let is_foreign = !has_value && has(&["v", "val", "Value", "reading", "values"])
+        || !has(&["time", "times", "timestamp", "ts"]) && hides_time();
     !is_foreign && (has(&["source", "channel"]) || has_value && topic != Name::default())
 }
 
 pub fn observations(decoder: &Decoder, message: &Json, topic: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
     let (source, channel) = (text(message.get("source"), "source")?, text(message.get("channel"), "channel")?);
-    let name = Some(Name { source: source.as_deref(), channel: channel.as_deref() }).filter(|name| *name != Name::default());
+    let name =
+        Some(Name { source: source.as_deref(), channel: channel.as_deref() }).filter(|name| *name != Name::default());
     let revision = match given(message, "revision").map(|revision| revision.as_u64().map(u32::try_from)) {
         None => 0,
         Some(Some(Ok(revision))) => revision,
@@ -111,17 +133,24 @@ pub fn observations(decoder: &Decoder, message: &Json, topic: Name<'_>, sink: &m
     };
     let Some(times) = times.as_array() else { refuse!("`times` must be an array") };
     let (values, arrivals) = (message.get("values"), received.and_then(Json::as_array));
-    if values.is_some_and(|values| values.as_array().map(Vec::len) != Some(times.len())) || arrivals.is_some_and(|all| all.len() != times.len()) {
+    if values.is_some_and(|values| values.as_array().map(Vec::len) != Some(times.len()))
+        || arrivals.is_some_and(|all| all.len() != times.len())
+    {
         refuse!("`values` and `received` must be arrays as long as `times`");
     }
     if times.is_empty() {
-        let (source, channel) = (name.source.map(String::from), name.channel.or(name.source).unwrap_or_default().into());
+        let (source, channel) =
+            (name.source.map(String::from), name.channel.or(name.source).unwrap_or_default().into());
         sink.signal(Signal::Describe { source, channel, unit: None, on_change: false, interval_ms: None });
     }
     for (index, time) in times.iter().enumerate() {
-        match observation(Some(time), values.map(|values| &values[index]), arrivals.map(|all| &all[index]).or(received)) {
+        match observation(Some(time), values.map(|values| &values[index]), arrivals.map(|all| &all[index]).or(received))
+        {
             Ok(observation) => sink.observe(name, observation),
-            Err(cause) => sink.signal(Signal::rejected(cause, format!("item {index} of {}", name.channel.or(name.source).unwrap_or_default()))),
+            Err(cause) => sink.signal(Signal::rejected(
+                cause,
+                format!("item {index} of {}", name.channel.or(name.source).unwrap_or_default()),
+            )),
         }
     }
     Ok(())

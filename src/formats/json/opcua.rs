@@ -3,8 +3,8 @@
 use super::native::{self, given};
 use super::shapes::each;
 use crate::formats::Decoder;
-use crate::model::{Dialect, EventTime, Grade, Millis, Name, Observation, Quality, Result, Signal, Sink};
 use crate::model::MOST_CHANNELS;
+use crate::model::{Dialect, EventTime, Grade, Millis, Name, Observation, Quality, Result, Signal, Sink};
 use serde_json::Value as Json;
 
 pub fn recognises(message: &Json) -> bool {
@@ -30,25 +30,32 @@ pub fn read(decoder: &mut Decoder, message: &Json, topic: Name<'_>, sink: &mut d
 /// Each writer is a source of its own, as it has its own keep-alives and its own field names.
 fn data_set(decoder: &mut Decoder, publisher: &str, set: &Json, sink: &mut dyn Sink) -> Result<()> {
     let kind = set["MessageType"].as_str().unwrap_or_default();
-    if kind.starts_with("ua-") && !matches!(kind, "ua-data" | "ua-keyframe" | "ua-deltaframe" | "ua-event" | "ua-keepalive") {
+    if kind.starts_with("ua-")
+        && !matches!(kind, "ua-data" | "ua-keyframe" | "ua-deltaframe" | "ua-event" | "ua-keepalive")
+    {
         return Ok(());
     }
     let writer = native::text(set.get("DataSetWriterId"), "DataSetWriterId")?;
     let source = writer.map_or(publisher.into(), |writer| format!("{publisher}.{writer}"));
     let sent = instant(decoder, set, "Timestamp")?;
     sink.signal(Signal::heartbeat(&source, sent));
-    let is_on_change = kind != "ua-event" && decoder.config.sources.get(&source).is_some_and(|own| own.heartbeat.is_some());
+    let is_on_change =
+        kind != "ua-event" && decoder.config.sources.get(&source).is_some_and(|own| own.heartbeat.is_some());
     for (channel, field) in set["Payload"].as_object().into_iter().flatten() {
         let mut observation = match data_value(decoder, field, set, sent) {
             Ok(observation) => observation,
             Err(cause) => {
-                let is_text = field.get("Value").unwrap_or(field).as_str().is_some_and(|text| text.parse::<f64>().is_err());
+                let is_text =
+                    field.get("Value").unwrap_or(field).as_str().is_some_and(|text| text.parse::<f64>().is_err());
                 let notice = Signal::Notice { text: format!("The text field {channel:?} is left out.") };
                 sink.signal(if is_text { notice } else { Signal::rejected(cause, format!("{channel}: {field}")) });
                 continue;
             }
         };
-        if is_on_change && decoder.described.len() < MOST_CHANNELS && decoder.described.insert((source.clone(), channel.clone())) {
+        if is_on_change
+            && decoder.described.len() < MOST_CHANNELS
+            && decoder.described.insert((source.clone(), channel.clone()))
+        {
             let (source, channel) = (Some(source.clone()), channel.clone());
             sink.signal(Signal::Describe { source, channel, unit: None, on_change: true, interval_ms: None });
         }
@@ -84,11 +91,16 @@ fn grade(holder: &Json) -> Result<Grade<'static>> {
         return Grade::from_text(symbol.unwrap_or_default(), Some(Dialect::OpcUa)).map(Grade::into_owned);
     };
     let grade = Grade::from_code(code, Some(Dialect::OpcUa))?;
-    let status = grade.status.map(|name| symbol.filter(|_| name.starts_with("0x")).map_or(name, |symbol| symbol.to_owned().into()));
+    let status = grade
+        .status
+        .map(|name| symbol.filter(|_| name.starts_with("0x")).map_or(name, |symbol| symbol.to_owned().into()));
     Ok(Grade { quality: grade.quality, status })
 }
 
 /// The year 1 stands for no time at all.
 fn instant(decoder: &Decoder, holder: &Json, key: &str) -> Result<Option<Millis>> {
-    native::instant(decoder, given(holder, key).filter(|time| !time.as_str().is_some_and(|text| text.starts_with("0001-"))))
+    native::instant(
+        decoder,
+        given(holder, key).filter(|time| !time.as_str().is_some_and(|text| text.starts_with("0001-"))),
+    )
 }

@@ -24,7 +24,8 @@ pub fn observation(text: &[u8], zone: &dyn Zone, sink: &mut impl Sink) -> Option
             observation.received = Some(ArrivalTime(scanner.instant(zone)?));
         } else if scanner.key(b"\"quality\"") {
             let word = scanner.string()?;
-            observation.grade.quality = [Quality::Good, Quality::Uncertain, Quality::Bad].into_iter().find(|one| one.name() == word)?;
+            observation.grade.quality =
+                [Quality::Good, Quality::Uncertain, Quality::Bad].into_iter().find(|one| one.name() == word)?;
         } else {
             return None;
         }

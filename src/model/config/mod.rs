@@ -111,7 +111,8 @@ impl Config {
     /// What a display needs of it: nothing about input, and no credentials.
     pub fn for_display(&self) -> Json {
         let mqtt = self.mqtt.as_ref().map(|_| MqttConfig::default());
-        Self { mqtt, mapping: None, csv: CsvConfig::default(), encoding: None, timezone: None, ..self.clone() }.to_json()
+        Self { mqtt, mapping: None, csv: CsvConfig::default(), encoding: None, timezone: None, ..self.clone() }
+            .to_json()
     }
 
     /// `base` with the settings of `own` laid over it.
@@ -173,7 +174,9 @@ impl Config {
         let mut listing = self.sources.iter().filter(|(_, source)| source.channels.contains_key(channel));
         match (listing.next(), listing.next()) {
             (Some((one, _)), Some((other, _))) => {
-                refuse!("channel {channel:?} is listed by both {one:?} and {other:?}; the message must name its `source`")
+                refuse!(
+                    "channel {channel:?} is listed by both {one:?} and {other:?}; the message must name its `source`"
+                )
             }
             (only, _) => Ok((only.map_or(channel, |(source, _)| source), channel)),
         }
@@ -216,7 +219,9 @@ impl Config {
                 has_on_change |= own.mode.or(source.mode).or(self.mode) == Some(Mode::OnChange);
             }
             if has_on_change && source.heartbeat.is_none() && !has_sessions {
-                refuse!("sources.{name}.heartbeat: an on-change channel needs it, to tell a steady value from a dead one");
+                refuse!(
+                    "sources.{name}.heartbeat: an on-change channel needs it, to tell a steady value from a dead one"
+                );
             }
         }
         self.mapping.as_ref().map_or(Ok(()), Mapping::check)
@@ -229,9 +234,18 @@ fn explain(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
     let cause = error.inner().to_string();
     let mut quoted = cause.split('`').skip(1).step_by(2);
     let given = quoted.next().filter(|_| cause.starts_with("unknown "));
-    let nearest = given.zip(given.and_then(|given| quoted.min_by_key(|valid| strsim::osa_distance(given, valid))));
+    let valid: Vec<_> = quoted.collect();
+    let nearest =
+        given.and_then(|given| Some((given, *valid.iter().min_by_key(|valid| strsim::osa_distance(given, valid))?)));
     Error::new(match nearest {
-        Some((_, valid)) if cause.starts_with("unknown field") => format!("{path}: unknown key; did you mean `{valid}`?"),
+        Some((given, nearest))
+            if cause.starts_with("unknown field") && strsim::osa_distance(given, nearest) >= given.len() =>
+        {
+            format!("{path}: unknown key; the nearest is `{nearest}`. The keys here are {}", valid.join(", "))
+        }
+        Some((_, valid)) if cause.starts_with("unknown field") => {
+            format!("{path}: unknown key; did you mean `{valid}`?")
+        }
         Some((given, valid)) => format!("{path}: unknown value {given:?}; did you mean \"{valid}\"?"),
         None => format!("{path}: {cause}"),
     })
@@ -266,7 +280,10 @@ mod tests {
         for (text, expected) in [
             (r#"{"windwo":"1m"}"#, "windwo: unknown key; did you mean `window`?"),
             (r#"{"release":"setled"}"#, "release: unknown value \"setled\"; did you mean \"settled\"?"),
-            (r#"{"sources":{"a":{"channels":{"b":{"intervall":"1s"}}}}}"#, "sources.a.channels.b.intervall: unknown key"),
+            (
+                r#"{"sources":{"a":{"channels":{"b":{"intervall":"1s"}}}}}"#,
+                "sources.a.channels.b.intervall: unknown key",
+            ),
             (r#"{"sources":{"a":{"channels":{"b":{"mode":"on-change"}}}}}"#, "sources.a.heartbeat: an on-change"),
             (r#"{"debounce":10}"#, "debounce: \"10\" is not a duration"),
             (r#"{"coverage":90}"#, "coverage: must be above 0"),

@@ -56,7 +56,8 @@ impl Stale {
 impl Size {
     fn parse(text: &str) -> Result<Self> {
         let lower = text.trim().to_ascii_lowercase();
-        let units = [("kb", 1e3), ("mb", 1e6), ("gb", 1e9), ("kib", 1024.0), ("mib", 1_048_576.0), ("gib", 1_073_741_824.0)];
+        let units =
+            [("kb", 1e3), ("mb", 1e6), ("gb", 1e9), ("kib", 1024.0), ("mib", 1_048_576.0), ("gib", 1_073_741_824.0)];
         match units.iter().find_map(|(unit, size)| Some(lower.strip_suffix(unit)?.trim().parse::<f64>().ok()? * size)) {
             Some(bytes @ 1e5..=1e12) => Ok(Self(bytes as u64)),
             _ => refuse!("{text:?} is not a size of at least 100kB, such as \"256MB\""),

@@ -9,7 +9,9 @@ use leptos::prelude::*;
 pub fn titled(lens: &Lens<'_>, id: &str) -> (String, Shown) {
     match lens.site().channel_index(id).map(|index| &lens.site().channels[index]) {
         Some(channel) => (lens.title(channel), lens.current(channel)),
-        None => (id.into(), Shown { tone: Tone::Unknown, value: "–".into(), state: "unknown", detail: "never seen".into() }),
+        None => {
+            (id.into(), Shown { tone: Tone::Unknown, value: "–".into(), state: "unknown", detail: "never seen".into() })
+        }
     }
 }
 
@@ -20,16 +22,27 @@ pub fn inspect(ui: Ui, id: String) {
 
 fn legend_entry(ui: Ui, id: Memo<String>, slot: usize, in_dashboard: bool) -> AnyView {
     let current = ui.follow(ui.values, move |lens| titled(lens, &id.get()));
-    let (title, shown) = (Memo::new(move |_| current.with(|current| current.0.clone())), Memo::new(move |_| current.with(|current| current.1.clone())));
+    let (title, shown) = (
+        Memo::new(move |_| current.with(|current| current.0.clone())),
+        Memo::new(move |_| current.with(|current| current.1.clone())),
+    );
     let colour = format!("var(--freshgate-series-{}, var(--series-{}))", slot + 1, slot % 8 + 1);
     let mut parts = vec![
         view! { <span class="swatch" style:background=colour></span> }.into_any(),
-        if in_dashboard { button("link title", move || title.get(), move || inspect(ui, id.get())) } else { span("title", move || title.get()) },
+        if in_dashboard {
+            button("link title", move || title.get(), move || inspect(ui, id.get()))
+        } else {
+            span("title", move || title.get())
+        },
         " ".into_any(),
         reading(shown),
     ];
     if in_dashboard {
-        let statistics = ui.follow(ui.lists, move |lens| resolve(lens, &[id.get()]).first().map(|index| lens.statistics(&lens.site().channels[*index], ui.charted(lens))));
+        let statistics = ui.follow(ui.lists, move |lens| {
+            resolve(lens, &[id.get()])
+                .first()
+                .map(|index| lens.statistics(&lens.site().channels[*index], ui.charted(lens)))
+        });
         parts.push(span("statistics", move || statistics.get().unwrap_or_default()));
     }
     group("entry", parts)
@@ -37,21 +50,43 @@ fn legend_entry(ui: Ui, id: Memo<String>, slot: usize, in_dashboard: bool) -> An
 
 /// `tools` sit at the end of the legend.
 pub fn chart(ui: Ui, ids: Memo<Vec<String>>, in_dashboard: bool, tools: AnyView) -> AnyView {
-    let name = ui.follow(ui.lists, move |lens| format!("Chart of {}", ids.get().iter().map(|id| titled(lens, id).0).collect::<Vec<_>>().join(", ")));
-    let legend = group("entries", vec![slots(move || ids.with(Vec::len), move |slot| legend_entry(ui, item(ids, slot), slot, in_dashboard))]);
-    let drawing = when(move || !ui.shows_tables.get(), move || plot::plot(ui, Content::Chart(ids), name, Signal::stored(None), ().into_any()));
-    let table = when(move || ui.shows_tables.get(), move || {
-        let listing = Listing { caption: "Readings and gaps, latest first", empty: "No readings in this period.", size: 10, ..Listing::PLAIN };
-        listing.show(ui, ui.lists, move |lens, rows| lens.readings_table(&resolve(lens, &ids.get()), ui.charted(lens), rows))
+    let name = ui.follow(ui.lists, move |lens| {
+        format!("Chart of {}", ids.get().iter().map(|id| titled(lens, id).0).collect::<Vec<_>>().join(", "))
     });
+    let legend = group(
+        "entries",
+        vec![slots(move || ids.with(Vec::len), move |slot| legend_entry(ui, item(ids, slot), slot, in_dashboard))],
+    );
+    let drawing = when(
+        move || !ui.shows_tables.get(),
+        move || plot::plot(ui, Content::Chart(ids), name, Signal::stored(None), ().into_any()),
+    );
+    let table = when(
+        move || ui.shows_tables.get(),
+        move || {
+            let listing = Listing {
+                caption: "Readings and gaps, latest first",
+                empty: "No readings in this period.",
+                size: 10,
+                ..Listing::PLAIN
+            };
+            listing.show(ui, ui.lists, move |lens, rows| {
+                lens.readings_table(&resolve(lens, &ids.get()), ui.charted(lens), rows)
+            })
+        },
+    );
     view! { <figure class="chart" part="chart"><figcaption class="legend" part="legend">{legend}{tools}</figcaption>{drawing}{table}</figure> }.into_any()
 }
 
 pub fn table_toggle(ui: Ui) -> AnyView {
-    toggle("Table", move || ui.shows_tables.get(), move || {
-        ui.shows_tables.update(|shows| *shows = !*shows);
-        ui.changed();
-    })
+    toggle(
+        "Table",
+        move || ui.shows_tables.get(),
+        move || {
+            ui.shows_tables.update(|shows| *shows = !*shows);
+            ui.changed();
+        },
+    )
 }
 
 pub fn element(ui: Ui) -> AnyView {

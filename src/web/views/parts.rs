@@ -17,7 +17,10 @@ pub fn text(read: impl Fn() -> String + Send + Sync + 'static) -> AnyView {
 }
 
 /// Shows `view` while `condition` holds.
-pub fn when(condition: impl Fn() -> bool + Send + Sync + 'static, view: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
+pub fn when(
+    condition: impl Fn() -> bool + Send + Sync + 'static,
+    view: impl Fn() -> AnyView + Send + Sync + 'static,
+) -> AnyView {
     fn erased(holds: Memo<bool>, view: Arc<dyn Fn() -> AnyView + Send + Sync>) -> AnyView {
         (move || holds.get().then(|| untrack(|| view()))).into_any()
     }
@@ -25,7 +28,10 @@ pub fn when(condition: impl Fn() -> bool + Send + Sync + 'static, view: impl Fn(
 }
 
 /// One view per position, kept while the items in those positions change. Keys never roll, so nothing piles up.
-pub fn slots(count: impl Fn() -> usize + Send + Sync + 'static, view: impl Fn(usize) -> AnyView + Send + Sync + 'static) -> AnyView {
+pub fn slots(
+    count: impl Fn() -> usize + Send + Sync + 'static,
+    view: impl Fn(usize) -> AnyView + Send + Sync + 'static,
+) -> AnyView {
     fn erased(count: Memo<usize>, view: Arc<dyn Fn(usize) -> AnyView + Send + Sync>) -> AnyView {
         view! { <For each=move || 0..count.get() key=|slot| *slot children=move |slot| view(slot) /> }.into_any()
     }
@@ -37,16 +43,29 @@ pub fn item<T: Clone + Default + PartialEq + Send + Sync + 'static>(list: Memo<V
     Memo::new(move |_| list.with(|list| list.get(slot).cloned().unwrap_or_default()))
 }
 
-fn erased_button(class: &'static str, label: Text, pressed: Option<Signal<bool>>, act: Arc<dyn Fn() + Send + Sync>) -> AnyView {
+fn erased_button(
+    class: &'static str,
+    label: Text,
+    pressed: Option<Signal<bool>>,
+    act: Arc<dyn Fn() + Send + Sync>,
+) -> AnyView {
     let pressed = move || pressed.map(|pressed| if pressed.get() { "true" } else { "false" });
     view! { <button type="button" class=class aria-pressed=pressed on:click=move |_| act()>{text(move || label())}</button> }.into_any()
 }
 
-pub fn button(class: &'static str, label: impl Fn() -> String + Send + Sync + 'static, act: impl Fn() + Send + Sync + 'static) -> AnyView {
+pub fn button(
+    class: &'static str,
+    label: impl Fn() -> String + Send + Sync + 'static,
+    act: impl Fn() + Send + Sync + 'static,
+) -> AnyView {
     erased_button(class, Arc::new(label), None, Arc::new(act))
 }
 
-pub fn toggle(label: &'static str, is_on: impl Fn() -> bool + Send + Sync + 'static, act: impl Fn() + Send + Sync + 'static) -> AnyView {
+pub fn toggle(
+    label: &'static str,
+    is_on: impl Fn() -> bool + Send + Sync + 'static,
+    act: impl Fn() + Send + Sync + 'static,
+) -> AnyView {
     erased_button("toggle", Arc::new(move || label.into()), Some(Signal::derive(is_on)), Arc::new(act))
 }
 
@@ -74,15 +93,32 @@ pub fn reading(shown: Memo<Shown>) -> AnyView {
     view! { <span class="reading" part="reading" data-tone=move || shown.with(|shown| shown.tone.name())>{parts}</span> }.into_any()
 }
 
-/// Buttons to page through `total` things. 
+/// Buttons to page through `total` things.
 pub fn pager(page: RwSignal<usize>, size: usize, total: Signal<usize>) -> AnyView {
     let last = move || total.get().saturating_sub(1) / size;
     let current = move || page.get().min(last());
-    let position = move || format!("{}–{} of {}", grouped((current() * size + 1) as u64), grouped(total.get().min((current() + 1) * size) as u64), grouped(total.get() as u64));
-    when(move || total.get() > size || page.get() > 0, move || {
-        let previous = button("", || "Previous".into(), move || page.set(current().saturating_sub(1)));
-        group("pager", vec![previous, span("", position), button("", || "Next".into(), move || page.set((current() + 1).min(last())))])
-    })
+    let position = move || {
+        format!(
+            "{}–{} of {}",
+            grouped((current() * size + 1) as u64),
+            grouped(total.get().min((current() + 1) * size) as u64),
+            grouped(total.get() as u64)
+        )
+    };
+    when(
+        move || total.get() > size || page.get() > 0,
+        move || {
+            let previous = button("", || "Previous".into(), move || page.set(current().saturating_sub(1)));
+            group(
+                "pager",
+                vec![
+                    previous,
+                    span("", position),
+                    button("", || "Next".into(), move || page.set((current() + 1).min(last()))),
+                ],
+            )
+        },
+    )
 }
 
 pub struct Listing {
@@ -97,7 +133,12 @@ pub struct Listing {
 impl Listing {
     pub const PLAIN: Self = Self { caption: "", empty: "", size: 0, choose: |_, _| {} };
 
-    pub fn show(self, ui: Ui, trigger: Trigger, read: impl Fn(&Lens<'_>, Range<usize>) -> Table + Send + Sync + 'static) -> AnyView {
+    pub fn show(
+        self,
+        ui: Ui,
+        trigger: Trigger,
+        read: impl Fn(&Lens<'_>, Range<usize>) -> Table + Send + Sync + 'static,
+    ) -> AnyView {
         let (page, size) = (RwSignal::new(0), self.size);
         let rows = move |page: usize| page * size..(page + 1) * size;
         let read: ReadTable = Arc::new(read);
@@ -114,15 +155,18 @@ impl Listing {
         let rows = Memo::new(move |_| table.with(|table| table.rows.clone()));
         let row = move |slot| {
             let row = item(rows, slot);
-            let content = move |column: usize| move || row.with(|row| row.cells.get(column).cloned().unwrap_or_default());
+            let content =
+                move |column: usize| move || row.with(|row| row.cells.get(column).cloned().unwrap_or_default());
             let first = match row.with_untracked(|row| row.target) {
                 Some(_) => button("link", content(0), move || choose(ui, &row.get_untracked())),
                 None => text(content(0)),
             };
             view! { <tr><th scope="row">{first}</th>{(1..head.len()).map(|column| view! { <td>{text(content(column))}</td> }.into_any()).collect::<Vec<_>>()}</tr> }.into_any()
         };
-        let grid = when(move || rows.with(|rows| !rows.is_empty()), move || {
-            view! {
+        let grid = when(
+            move || rows.with(|rows| !rows.is_empty()),
+            move || {
+                view! {
                 <table part="table">
                     <caption>{caption}</caption>
                     <thead><tr>{head.iter().map(|title| view! { <th scope="col">{*title}</th> }.into_any()).collect::<Vec<_>>()}</tr></thead>
@@ -130,10 +174,15 @@ impl Listing {
                 </table>
             }
             .into_any()
-        });
+            },
+        );
         let total = Signal::derive(move || table.with(|table| table.total));
         let hidden = move || total.get() - rows.with(Vec::len);
-        let rest = if size > 0 { pager(page, size, total) } else { when(move || hidden() > 0, move || span("note", move || format!("and {} more", grouped(hidden() as u64)))) };
+        let rest = if size > 0 {
+            pager(page, size, total)
+        } else {
+            when(move || hidden() > 0, move || span("note", move || format!("and {} more", grouped(hidden() as u64))))
+        };
         group("listing", vec![grid, when(move || total.get() == 0, move || span("note", move || empty.into())), rest])
     }
 }

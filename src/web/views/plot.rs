@@ -19,11 +19,19 @@ fn tip(lens: &Lens<'_>, content: Content, time: Millis) -> Tip {
     match content {
         Content::Chart(ids) => {
             let channels = ids.with(|ids| resolve(lens, ids)).into_iter().map(|index| &lens.site().channels[index]);
-            (lens.local(time).full(), String::new(), channels.map(|channel| (lens.title(channel), lens.at(channel, time))).collect())
+            (
+                lens.local(time).full(),
+                String::new(),
+                channels.map(|channel| (lens.title(channel), lens.at(channel, time))).collect(),
+            )
         }
         Content::Grid(_) => match lens.engine.gate().window_at(time) {
             Some(window) => (lens.window_title(&window), lens.why(&window), vec![]),
-            None => (lens.local(time).full(), if lens.site().unloaded.contains(time) { "Not loaded." } else { "No window here." }.into(), vec![]),
+            None => (
+                lens.local(time).full(),
+                if lens.site().unloaded.contains(time) { "Not loaded." } else { "No window here." }.into(),
+                vec![],
+            ),
         },
     }
 }
@@ -35,16 +43,21 @@ pub fn tooltip_text(lens: &Lens<'_>, content: Content, time: Millis) -> String {
 
 /// How far across the canvas `time` is, from 0 to 100, kept inside the plot.
 fn percent_across(viewport: &Viewport, time: Millis) -> f64 {
-    100.0 * viewport.x_of(time).clamp(viewport.frame.left(), viewport.frame.right()) / f64::from(viewport.frame.width.max(1))
+    100.0 * viewport.x_of(time).clamp(viewport.frame.left(), viewport.frame.right())
+        / f64::from(viewport.frame.width.max(1))
 }
 
 /// A line or a box over `span`, while that is in view.
 fn marker(class: &'static str, viewport: RwSignal<Viewport>, span: Signal<Option<Span>>) -> AnyView {
     let edges = Memo::new(move |_| {
         let (span, viewport) = span.get().map(|span| (span, viewport.get()))?;
-        (span.to >= viewport.span().from && span.from <= viewport.span().to).then(|| (percent_across(&viewport, span.from), percent_across(&viewport, span.to)))
+        (span.to >= viewport.span().from && span.from <= viewport.span().to)
+            .then(|| (percent_across(&viewport, span.from), percent_across(&viewport, span.to)))
     });
-    let (left, width) = (move || edges.get().map(|(left, _)| format!("{left:.3}%")), move || edges.get().map(|(left, right)| format!("{:.3}%", right - left)));
+    let (left, width) = (
+        move || edges.get().map(|(left, _)| format!("{left:.3}%")),
+        move || edges.get().map(|(left, right)| format!("{:.3}%", right - left)),
+    );
     view! { <div class=class hidden=move || edges.get().is_none() style:left=left style:width=width></div> }.into_any()
 }
 
@@ -57,9 +70,17 @@ fn tooltip(ui: Ui, content: Content, viewport: RwSignal<Viewport>, cursor: ArcRw
         group("line", vec![span("title", move || entry.get().0 + " "), reading(Memo::new(move |_| entry.get().1))])
     };
     let across = move || percent_across(&viewport.get(), time.get());
-    let parts = vec![span("heading", move || tip.with(|tip| tip.0.clone() + " ")), span("sentence", move || tip.with(|tip| tip.1.clone())), slots(move || readings.with(Vec::len), line)];
-    let (left, right) = (move || (across() <= 50.0).then(|| format!("{:.2}%", across())), move || (across() > 50.0).then(|| format!("{:.2}%", 100.0 - across())));
-    view! { <div class="tooltip" part="tooltip" role="tooltip" style:left=left style:right=right>{parts}</div> }.into_any()
+    let parts = vec![
+        span("heading", move || tip.with(|tip| tip.0.clone() + " ")),
+        span("sentence", move || tip.with(|tip| tip.1.clone())),
+        slots(move || readings.with(Vec::len), line),
+    ];
+    let (left, right) = (
+        move || (across() <= 50.0).then(|| format!("{:.2}%", across())),
+        move || (across() > 50.0).then(|| format!("{:.2}%", 100.0 - across())),
+    );
+    view! { <div class="tooltip" part="tooltip" role="tooltip" style:left=left style:right=right>{parts}</div> }
+        .into_any()
 }
 
 /// `chosen` is outlined, and `labels` lie over the canvas.
@@ -78,7 +99,10 @@ pub fn plot(ui: Ui, content: Content, name: Memo<String>, chosen: Signal<Option<
         marker("chosen", viewport, chosen),
         marker("selection", viewport, overlay.selection.into()),
         marker("cursor", viewport, Signal::derive(move || line_cursor.get().map(|time| Span::new(time, time)))),
-        when(move || overlay.is_active.get() && shown_cursor.get().is_some(), move || tooltip(ui, content, viewport, cursor.clone())),
+        when(
+            move || overlay.is_active.get() && shown_cursor.get().is_some(),
+            move || tooltip(ui, content, viewport, cursor.clone()),
+        ),
     ];
     view! {
         <div class="plot" part="plot" tabindex="0" role="application" aria-label=move || name.get() aria-description=keys::HELP

@@ -41,29 +41,60 @@ pub fn grid(ui: Ui, tools: AnyView) -> AnyView {
     let rows = ui.follow(ui.values, move |lens| {
         let grid = Grid::new(lens, ui.period(lens).0);
         let verdicts = format!("Windows of {}", spell_duration(lens.engine.config().window()));
-        let hidden = Some(grid.hidden).filter(|hidden| *hidden > 0).map_or(String::new(), |hidden| format!(" ({} not shown)", count_of(hidden as u64, "steadier source")));
-        let names = [verdicts + &hidden].into_iter().chain(grid.sources.iter().map(|source| lens.site().sources[*source].name.clone())).collect();
+        let hidden = Some(grid.hidden)
+            .filter(|hidden| *hidden > 0)
+            .map_or(String::new(), |hidden| format!(" ({} not shown)", count_of(hidden as u64, "steadier source")));
+        let names = [verdicts + &hidden]
+            .into_iter()
+            .chain(grid.sources.iter().map(|source| lens.site().sources[*source].name.clone()))
+            .collect();
         (grid, names)
     });
-    let drawing = when(move || !ui.shows_tables.get(), move || {
-        let names: Memo<Vec<String>> = Memo::new(move |_| rows.get().1);
-        let label = move |slot| view! { <span class="row-name" style:top=format!("{}px", slot as f64 * GRID_LANE + 2.0)>{move || item(names, slot).get()}</span> }.into_any();
-        let chosen = ui.follow(ui.values, move |lens| ui.window.get().map(|time| lens.engine.gate().span_at(time)));
-        let plot = plot::plot(ui, Content::Grid(rows), Memo::new(|_| "Completeness of each window, by source".into()), chosen.into(), slots(move || names.with(Vec::len), label));
-        view! { <div class="grid-frame" style:height=move || format!("{}px", rows.with(|rows| rows.0.height()))>{plot}</div> }.into_any()
-    });
-    let table = when(move || ui.shows_tables.get(), move || {
-        let listing = Listing { caption: "Windows, latest first", empty: "No windows in this period.", size: 10, choose: choose_window };
-        listing.show(ui, ui.lists, move |lens, rows| lens.windows_table(ui.period(lens).0, false, rows))
-    });
-    let key = [("ready", "ready"), ("waiting", "waiting"), ("overdue", "overdue"), ("mended", "late or corrected"), ("unknown", "unknown")];
+    let drawing = when(
+        move || !ui.shows_tables.get(),
+        move || {
+            let names: Memo<Vec<String>> = Memo::new(move |_| rows.get().1);
+            let label = move |slot| {
+                view! { <span class="row-name" style:top=format!("{}px", slot as f64 * GRID_LANE + 2.0)>{move || item(names, slot).get()}</span> }.into_any()
+            };
+            let chosen = ui.follow(ui.values, move |lens| ui.window.get().map(|time| lens.engine.gate().span_at(time)));
+            let plot = plot::plot(
+                ui,
+                Content::Grid(rows),
+                Memo::new(|_| "Completeness of each window, by source".into()),
+                chosen.into(),
+                slots(move || names.with(Vec::len), label),
+            );
+            view! { <div class="grid-frame" style:height=move || format!("{}px", rows.with(|rows| rows.0.height()))>{plot}</div> }.into_any()
+        },
+    );
+    let table = when(
+        move || ui.shows_tables.get(),
+        move || {
+            let listing = Listing {
+                caption: "Windows, latest first",
+                empty: "No windows in this period.",
+                size: 10,
+                choose: choose_window,
+            };
+            listing.show(ui, ui.lists, move |lens, rows| lens.windows_table(ui.period(lens).0, false, rows))
+        },
+    );
+    let key = [
+        ("ready", "ready"),
+        ("waiting", "waiting"),
+        ("overdue", "overdue"),
+        ("mended", "late or corrected"),
+        ("unknown", "unknown"),
+    ];
     let key = group("key", key.map(|(class, words)| view! { <span data-look=class>{words}</span> }.into_any()).into());
     let caption = vec![span("title", || "Readiness ".into()), key, tools];
     view! { <figure class="readiness" part="windows"><figcaption class="legend">{caption}</figcaption>{drawing}{table}{verdict(ui)}</figure> }.into_any()
 }
 
 fn sources_of_window(ui: Ui) -> AnyView {
-    let rule = ui.follow(ui.values, move |lens| subject(ui, lens).map(|window| lens.timing(&window)).unwrap_or_default());
+    let rule =
+        ui.follow(ui.values, move |lens| subject(ui, lens).map(|window| lens.timing(&window)).unwrap_or_default());
     let listing = Listing { caption: "Sources in this window", ..Listing::PLAIN };
     let sources = listing.show(ui, ui.values, move |lens, _| lens.window_table(subject(ui, lens).as_ref()));
     vec![sources, span("note", move || rule.get())].into_any()
@@ -71,20 +102,44 @@ fn sources_of_window(ui: Ui) -> AnyView {
 
 pub fn inspector(ui: Ui) -> AnyView {
     let step = move |label: &'static str, by: i64| {
-        button("", move || label.into(), move || {
-            ui.window.set(ui.look(|lens| Some(subject(ui, lens).map(|window| window.span.from).or(ui.window.get())? + by * lens.engine.config().window())));
-            ui.changed();
-        })
+        button(
+            "",
+            move || label.into(),
+            move || {
+                ui.window.set(ui.look(|lens| {
+                    Some(
+                        subject(ui, lens).map(|window| window.span.from).or(ui.window.get())?
+                            + by * lens.engine.config().window(),
+                    )
+                }));
+                ui.changed();
+            },
+        )
     };
-    let zoom = button("", || "Zoom to it".into(), move || {
-        if let Some(span) = ui.look(|lens| subject(ui, lens)).map(|window| window.span) {
-            ui.window.set(Some(span.from));
-            ui.show(crate::gestures::zoomed(span, 0.5, 9.0));
-        }
-    });
-    let troubled = Listing { caption: "Late or incomplete windows in this period", empty: "Every window in this period was on time.", size: 8, choose: choose_window };
+    let zoom = button(
+        "",
+        || "Zoom to it".into(),
+        move || {
+            if let Some(span) = ui.look(|lens| subject(ui, lens)).map(|window| window.span) {
+                ui.window.set(Some(span.from));
+                ui.show(crate::gestures::zoomed(span, 0.5, 9.0));
+            }
+        },
+    );
+    let troubled = Listing {
+        caption: "Late or incomplete windows in this period",
+        empty: "Every window in this period was on time.",
+        size: 8,
+        choose: choose_window,
+    };
     let troubled = troubled.show(ui, ui.lists, move |lens, rows| lens.windows_table(ui.period(lens).0, true, rows));
-    vec![verdict(ui), sources_of_window(ui), group("actions", vec![step("Earlier", -1), step("Later", 1), zoom]), troubled].into_any()
+    vec![
+        verdict(ui),
+        sources_of_window(ui),
+        group("actions", vec![step("Earlier", -1), step("Later", 1), zoom]),
+        troubled,
+    ]
+    .into_any()
 }
 
 pub fn element(ui: Ui) -> AnyView {

@@ -9,7 +9,11 @@ use leptos::prelude::*;
 fn face(ui: Ui, id: Memo<String>, in_group: bool) -> (Vec<AnyView>, Memo<Shown>) {
     let current = ui.follow(ui.values, move |lens| {
         let (title, shown) = titled(lens, &id.get());
-        let own = lens.site().channel_index(&id.get()).filter(|_| in_group).map(|index| lens.site().channels[index].label().into());
+        let own = lens
+            .site()
+            .channel_index(&id.get())
+            .filter(|_| in_group)
+            .map(|index| lens.site().channels[index].label().into());
         (own.unwrap_or(title), shown)
     });
     let shown = Memo::new(move |_| current.get().1);
@@ -23,17 +27,20 @@ pub fn tiles(ui: Ui, entries: Memo<Vec<(String, String)>>) -> AnyView {
         let id = Memo::new(move |_| entry.get().0);
         let (content, shown) = face(ui, id, true);
         let heading = when(move || !entry.get().1.is_empty(), move || span("subhead", move || entry.get().1));
-        let tile = view! { <button type="button" class="tile" part="tile" data-tone=move || shown.get().tone.name() on:click=move |_| inspect(ui, id.get())>{content}</button> };
+        let tile = view! { <button type="button" class="tile" part="tile" title=move || id.get() data-tone=move || shown.get().tone.name() on:click=move |_| inspect(ui, id.get())>{content}</button> };
         vec![heading, tile.into_any()].into_any()
     };
     group("tiles", vec![slots(move || entries.with(Vec::len), tile)])
 }
 
 pub fn element(ui: Ui) -> AnyView {
-    let ids = Memo::new(move |_| ui.options.with(|options| vec![options.channels.first().cloned().unwrap_or("no `channel` attribute".into())]));
+    let ids = Memo::new(move |_| {
+        ui.options.with(|options| vec![options.channels.first().cloned().unwrap_or("no `channel` attribute".into())])
+    });
     let (mut content, shown) = face(ui, item(ids, 0), false);
     let link = status::status(ui);
     content.push(when(move || link.get().kind != "live", move || span("link-state", move || link.get().word.into())));
-    let tile = view! { <div class="tile" part="tile" data-tone=move || shown.get().tone.name()>{content}</div> }.into_any();
+    let tile =
+        view! { <div class="tile" part="tile" data-tone=move || shown.get().tone.name()>{content}</div> }.into_any();
     group("alone", vec![tile, status::announcer(ui, Some(ids))])
 }

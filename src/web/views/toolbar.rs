@@ -30,15 +30,24 @@ fn read_time(ui: Ui, text: &str) -> Result<Millis, String> {
     ui.look(|lens| {
         let on_day = |day: Millis| Written::parse(format!("{} {}", lens.local(day).date(), text.trim()).as_bytes());
         let resolve = |written: Written| {
-            let local = written.local(freshgate::model::calendar::DateOrder::DayFirst).filter(|_| !written.needs_order())?;
+            let local =
+                written.local(freshgate::model::calendar::DateOrder::DayFirst).filter(|_| !written.needs_order())?;
             Some(written.offset.map_or_else(|| place(local, lens.zone), |offset| Placement::Once(local - offset)))
         };
-        let today = on_day(lens.now).and_then(resolve).filter(|today| !matches!(today, Placement::Once(time) if *time > lens.now));
-        match Written::parse(text.as_bytes()).and_then(resolve).or(today).or_else(|| on_day(lens.now - DAY).and_then(resolve)) {
+        let today = on_day(lens.now)
+            .and_then(resolve)
+            .filter(|today| !matches!(today, Placement::Once(time) if *time > lens.now));
+        match Written::parse(text.as_bytes())
+            .and_then(resolve)
+            .or(today)
+            .or_else(|| on_day(lens.now - DAY).and_then(resolve))
+        {
             Some(Placement::Once(time)) => Ok(time),
-            Some(Placement::Twice(first, second)) => {
-                Err(format!("{text} happens twice that night. Add {} or {}.", lens.local(first).offset_text(), lens.local(second).offset_text()))
-            }
+            Some(Placement::Twice(first, second)) => Err(format!(
+                "{text} happens twice that night. Add {} or {}.",
+                lens.local(first).offset_text(),
+                lens.local(second).offset_text()
+            )),
             Some(Placement::Never) => Err(format!("{text} is skipped that night, as clocks go forward.")),
             None => Err(format!("Write a time like 02:10 or {} 02:10.", lens.local(lens.now).date())),
         }
@@ -58,7 +67,12 @@ fn close_menu(event: &Event) {
 }
 
 /// A small form that drops down. `fill` runs as it opens; `apply` may refuse with a message.
-fn menu(title: &'static str, fields: Vec<AnyView>, fill: Box<dyn Fn() + Send>, apply: Box<dyn Fn() -> Result<(), String> + Send>) -> AnyView {
+fn menu(
+    title: &'static str,
+    fields: Vec<AnyView>,
+    fill: Box<dyn Fn() + Send>,
+    apply: Box<dyn Fn() -> Result<(), String> + Send>,
+) -> AnyView {
     let refusal = RwSignal::new(String::new());
     let submit = move |event: web_sys::SubmitEvent| {
         event.prevent_default();
@@ -116,7 +130,12 @@ fn zone_menu(ui: Ui) -> AnyView {
     let apply = move || ui.set_timezone(name.get().trim()).map(|()| ui.changed()).map_err(|cause| cause.to_string());
     let options = view! { <datalist id="zones">{move || names.get().into_iter().map(|name| view! { <option value=name></option> }.into_any()).collect::<Vec<_>>()}</datalist> };
     let note = span("note", || "Leave it empty for this computer's zone.".into());
-    menu("Zone", vec![field("Time zone", name, Some("zones")), options.into_any(), note], Box::new(fill), Box::new(apply))
+    menu(
+        "Zone",
+        vec![field("Time zone", name, Some("zones")), options.into_any(), note],
+        Box::new(fill),
+        Box::new(apply),
+    )
 }
 
 pub fn toolbar(ui: Ui) -> AnyView {
@@ -125,14 +144,28 @@ pub fn toolbar(ui: Ui) -> AnyView {
         ui.range.get().is_none().then(|| ui.length.get().unwrap_or(unset))
     });
     let preset = |(label, length)| {
-        toggle(label, move || in_view.get() == Some(length), move || {
-            ui.length.set(Some(length));
-            ui.range.set(None);
-            ui.changed();
-        })
+        toggle(
+            label,
+            move || in_view.get() == Some(length),
+            move || {
+                ui.length.set(Some(length));
+                ui.range.set(None);
+                ui.changed();
+            },
+        )
     };
     let action = |label: &'static str, what: &'static str| button("", move || label.into(), move || ui.emit(what));
-    let presets = view! { <div class="presets" role="group" aria-label="Period in view">{Vec::from(PRESETS.map(preset))}</div> }.into_any();
-    let tools = vec![period_menu(ui), rewind_menu(ui), zone_menu(ui), table_toggle(ui), action("CSV", "csv"), action("PNG", "png"), action("Theme", "theme")];
+    let presets =
+        view! { <div class="presets" role="group" aria-label="Period in view">{Vec::from(PRESETS.map(preset))}</div> }
+            .into_any();
+    let tools = vec![
+        period_menu(ui),
+        rewind_menu(ui),
+        zone_menu(ui),
+        table_toggle(ui),
+        action("CSV", "csv"),
+        action("PNG", "png"),
+        action("Theme", "theme"),
+    ];
     vec![presets, group("tools", tools)].into_any()
 }
