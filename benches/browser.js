@@ -17,7 +17,7 @@ async function withPage(chromium, use, pages) {
     headers: ISOLATION,
     pages,
   });
-  const page = await chromium.newPage({ viewport: { width: 1600, height: 860 } });
+  const page = await chromium.newPage({ viewport: { width: 1600, height: 1020 } });
   page.on("pageerror", (error) => console.error(error));
   await page.goto(server.url);
   await page.addStyleTag({ url: "/benches/node_modules/uplot/dist/uPlot.min.css" });

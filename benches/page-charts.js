@@ -5,6 +5,8 @@ import { generator, series } from "./data.js";
 import { alternate } from "./report.js";
 
 const COLOURS = ["#2f62a3", "#2b8270", "#7a55a3"];
+/** The legend is DOM above the canvas, so an element this much taller has the same canvas as its peer. */
+const LEGEND = 29;
 const IDS = ["a/0", "a/1", "a/2"];
 const box = (width, height) =>
   Object.assign(document.body.appendChild(document.createElement("div")), {
@@ -54,8 +56,7 @@ const libraries = {
       now: () => times.at(-1),
     });
     IDS.forEach((id, line) => feed.pushColumns(id, times, values[line]));
-    // The legend is DOM; the canvas itself is 1600 by 400.
-    const chart = newChart(feed, 1600, 429, { channels: IDS.join() });
+    const chart = newChart(feed, 1600, 400 + LEGEND, { channels: IDS.join() });
     await chart.updateComplete;
     const canvas = chart.shadowRoot.querySelector("canvas");
     if (canvas.width !== 1600 || canvas.height !== 400)
@@ -168,7 +169,7 @@ export async function wall({ name, span }) {
     const feed = await Feed.create({ config: { interval: "100ms", stale: "5s" } });
     channels.forEach((values, channel) => feed.pushColumns(`a/${channel}`, times, values));
     thirds.forEach((ids) =>
-      newChart(feed, 400, 140, { channels: ids.map((id) => `a/${id}`).join(), span: `${span}ms` }),
+      newChart(feed, 400, 140 + LEGEND, { channels: ids.map((id) => `a/${id}`).join(), span: `${span}ms` }),
     );
     take = (frame) => feed.push(frame);
   } else {

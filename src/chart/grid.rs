@@ -166,8 +166,12 @@ impl<B: DrawingBackend> Pen<'_, B> {
             colour,
             plate,
         );
-        if look == Look::Mended {
-            self.fill(Area { top: area.bottom - frame.px(3.0), ..area }, theme.stale);
+        // The label's plate may have covered part of the mark.
+        match look {
+            Look::Mended => self.fill(Area { top: area.bottom - frame.px(3.0), ..area }, theme.stale),
+            Look::Waiting => self.outline(area, theme.text),
+            Look::Pending => self.outline(area, theme.tint(theme.muted, 0.55)),
+            _ => {}
         }
     }
 }

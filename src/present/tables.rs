@@ -130,14 +130,12 @@ impl Lens<'_> {
         let basis = summary
             .coverage
             .map_or(count_of(summary.count, "observation"), |coverage| format!("{} of the period", percent(coverage)));
-        // A mean has no more meaningful digits than its values.
-        let mean = format!("{mean:.2e}")
-            .parse()
-            .ok()
-            .filter(|rounded: &f64| (rounded - mean).abs() <= (max - min) / 100.0)
-            .unwrap_or(mean);
+        // Digits finer than a hundredth of the range say nothing.
+        let scale = 10_f64.powi(2 - (max - min).log10().clamp(-300.0, 300.0).floor() as i32);
+        let mean =
+            Some((mean * scale).round() / scale).filter(|rounded| rounded.is_finite() && min < max).unwrap_or(mean);
         format!(
-            "mean {} over {basis} · min {} · max {}",
+            "mean {} over {basis} · {} to {}",
             with_unit(Some(crate::Value::Number(mean)), channel),
             number(min),
             number(max)

@@ -120,8 +120,8 @@ impl Lens<'_> {
     fn show(&self, channel: &Channel, reading: &Reading, past: Option<Millis>) -> Shown {
         let seen = |observed_at: Millis| match past {
             Some(_) => format!("observed {}", self.when(observed_at)),
-            None if channel.cadence() == Cadence::OnChange => format!("since {}", self.when(observed_at)),
-            None if !self.is_present => format!("at {}", self.when(observed_at)),
+            None if channel.cadence() == Cadence::OnChange => format!("changed {}", self.when(observed_at)),
+            None if !self.is_present => format!("seen {}", self.when(observed_at)),
             None if self.now - observed_at < 2 * SECOND => "just now".into(),
             None => format!("{} ago", age(self.now - observed_at)),
         };

@@ -33,11 +33,11 @@ impl Palette {
         let mut listed = style.get_property_value(PROPERTY).unwrap_or_default();
         for number in STYLED_SERIES + 1..=series {
             listed = format!(
-                "{listed}/|/{}",
+                "{listed} then {}",
                 style.get_property_value(&format!("--freshgate-series-{number}")).unwrap_or_default()
             );
         }
-        let names: Vec<_> = listed.split("/|/").map(str::trim).collect();
+        let names: Vec<_> = listed.split("then").map(str::trim).collect();
         if listed == self.listed || names.len() <= FIXED_COLOURS {
             return;
         }

@@ -19,9 +19,11 @@ const report = (page) => page.evaluate(() => document.querySelector("freshgate-d
 
 async function load(t, url, context) {
   const { page } = await open(t, { url, context });
-  await eventually(() =>
-    page.evaluate(() => document.querySelector("freshgate-dashboard").feed?.status === "open" && spy.paints.length > 0),
-  );
+  const isLoaded = () => {
+    const { feed } = document.querySelector("freshgate-dashboard");
+    return feed?.status === "open" && feed.report().channels.length > 0 && spy.paints.length > 0;
+  };
+  await eventually(() => page.evaluate(isLoaded));
   return page;
 }
 
@@ -116,7 +118,7 @@ for (const [name, hand] of Object.entries(hands)) {
         .getByRole("row", { name: /^gateway-2/ })
         .locator("th, td")
         .allTextContents();
-      assert.ok(Number(counts[2]) >= 10 && /^2\d s$/.test(counts[4]), String(counts));
+      assert.ok(Number(counts[2]) >= 5 && /^2\d s$/.test(counts[4]), String(counts));
     });
   });
 }

@@ -121,6 +121,7 @@ fn columns_that_qualify_a_row_are_never_taken_for_data_or_dropped() {
         ("time,channel,value,revision\n@:00,a,9,0\n@:00,a,5,1\n", &["a 0=5"]),
         ("time,Millitm,a\n@:00,250,1\n@:00,500,2\n", &["a 0.25=1", "a 0.5=2"]),
         ("Date,Time,Half,a\n2026-07-03,1:00:00,PM,1\n", &["a 3600=1"]),
+        ("time,tag,value\n@:00,a b,1\n@:01,a\u{a0}b,2\n", &["a b 0=1", "a b 1=2"]),
         ("time,a\n20260703120001,1\n", &["a 1=1"]),
         ("time,a\n46206.5000011574,1\n", &["a 0.1=1"]),
     ] {

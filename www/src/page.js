@@ -12,7 +12,7 @@ const token = link.get("token") ?? new URLSearchParams(location.search).get("tok
 let source = link.get("src") ?? ownSource;
 /** @type {File | undefined} */
 let file;
-/** @type {Feed | undefined} */
+/** @type {import("../types/freshgate.js").Feed | undefined} */
 let feed;
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let saving;
@@ -55,7 +55,7 @@ async function show() {
     });
   }
   feed?.close();
-  dashboard.feed = feed = next;
+  dashboard.feed = feed = /** @type {import("../types/freshgate.js").Feed} */ (next);
   find("source").textContent = file?.name ?? "";
 }
 

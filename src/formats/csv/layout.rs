@@ -422,7 +422,10 @@ impl Survey<'_> {
                 .find(|unit| !unit.is_empty())
                 .unwrap_or_default();
             let in_row = cell(&self.table.units, column).trim_matches(['[', ']', '(', ')']);
-            let unit = unit.or([in_row, suffix].into_iter().find(|unit| !unit.is_empty()).map(String::from));
+            let unit = unit.or([in_row, suffix]
+                .into_iter()
+                .find(|unit| !unit.is_empty() && !words::is_filler(unit))
+                .map(String::from));
             let style = Style { decimal: self.decimal(column, &marks)?, suffix: suffix.into() };
             let is_numeric =
                 is_sole_value || self.census(column).0 > 0 || self.table.column(column).any(words::is_failure);

@@ -220,7 +220,12 @@ impl Rows {
                 let part = if own.is_empty() { cell(&self.defaults, *index) } else { own };
                 if !part.is_empty() && part != "_result" {
                     name.extend((!name.is_empty()).then_some('.'));
-                    name.push_str(part);
+                    if part.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+                        name.push_str(part);
+                    } else {
+                        // A pasted tab or no-break space must not make a second channel.
+                        name.extend(part.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c }));
+                    }
                 }
             }
         }
