@@ -1,6 +1,8 @@
 //! Any past moment, rebuilt by playing the kept arrivals again.
 
 use super::Engine;
+use crate::gate::Window;
+use crate::model::ledger::EventKind;
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{ArrivalTime, Config, Millis, Name, Recording, Replay, Signal, Sink, Span};
 
@@ -12,7 +14,29 @@ impl Engine {
 
     /// The same messages under another configuration, or under a clock that has been set back to `now`.
     pub fn rebuilt(&self, config: Config, now: Millis) -> Self {
-        self.replayed(config, now, true)
+        let mut engine = self.replayed(config, now, true);
+        // Listeners have heard the old verdicts, so they must hear where the new ones differ.
+        let is_ready = |engine: &Self, window: &Window| {
+            let same =
+                engine.gate.windows(window.span).next().filter(|_| engine.config().window() == self.config().window());
+            same.is_some_and(|same| same.progress.ready_at.is_some())
+        };
+        let released = |window: &&Window| window.progress.ready_at.is_some();
+        let revoked = self.gate.windows(Span::ALL).filter(released).filter(|old| !is_ready(&engine, old));
+        let mut events: Vec<_> = revoked.map(|old| old.event(EventKind::Revoked, &self.site, now)).collect();
+        let ready = engine
+            .gate
+            .windows(Span::ALL)
+            .filter(released)
+            .filter(|new| !is_ready(self, new) || engine.config().window() != self.config().window());
+        events.extend(ready.map(|new| new.event(EventKind::Ready, &engine.site, now)));
+        engine.gate.events.extend(events);
+        engine
+    }
+
+    /// The clock that stamped arrivals was wrong, so nothing that has arrived is current until it is sent again.
+    pub fn distrust_ages(&mut self) {
+        self.site.untimed_to = self.now;
     }
 
     fn replayed(&self, config: Config, now: Millis, keeps_later: bool) -> Self {
@@ -21,6 +45,7 @@ impl Engine {
         recording.seal();
         let mut engine = Self::new(config);
         engine.site.unloaded = self.site.unloaded.clone();
+        engine.site.untimed_to = if keeps_later { self.site.untimed_to.min(now) } else { DAWN };
         engine.site.most_channels = self.site.most_channels;
         let mut replay = Replay::new(&recording);
         while replay.play(&recording, DUSK, 1 << 16, &mut engine.intake(now)) {

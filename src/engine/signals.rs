@@ -29,7 +29,9 @@ impl Engine {
                 self.describe(channel, unit, on_change, interval_ms);
             }
             Signal::Disconnected { from, to } => {
-                self.disconnected(time::checked(from)?, to.map(time::checked).transpose()?)
+                // After a clock is set back, a disconnection may be dated later than now.
+                let from = if self.is_restoring || self.is_mirror { from } else { from.min(received) };
+                self.disconnected(from, to.map(time::checked).transpose()?);
             }
             Signal::Skipped { source, channel, duplicates, future, .. } => {
                 let channel = self.resolve(Name::new(&source, &channel))?;

@@ -58,11 +58,24 @@ impl Fold {
     #[inline]
     pub fn begin(&mut self, local: Millis) {
         (self.local, self.now) = (local, self.clock.now(local));
-        if self.now < self.engine.now() - LONGEST_STALL && self.clock.rate() == 1.0 && !self.engine.is_mirror() {
-            self.engine.settle();
-            self.replace(self.engine.rebuilt(self.engine.config().clone(), self.now));
-            self.announced_to = self.announced_to.min(self.now);
+        if self.clock.rate() == 1.0 {
+            self.follow_setback();
         }
+    }
+
+    fn follow_setback(&mut self) {
+        if self.now >= self.engine.now() - LONGEST_STALL || self.engine.is_mirror() {
+            return;
+        }
+        self.engine.settle();
+        // A feed's own clock vouches for the times of what it has sent. A local clock that jumped vouches for nothing.
+        let (is_vouched, then) = (self.clock.is_from_feed(), self.now - 1);
+        self.replace(self.engine.rebuilt(self.engine.config().clone(), then));
+        if !is_vouched {
+            self.engine.distrust_ages();
+        }
+        self.announced_to = self.announced_to.min(then - 1);
+        self.deaf_since = self.deaf_since.map(|since| since.min(then));
     }
 
     fn replace(&mut self, engine: Engine) {
@@ -109,9 +122,14 @@ impl Fold {
 
     fn start_over(&mut self, durable: bool, stored: Option<Span>, first_arrival: Option<Millis>) {
         let config = self.engine.config().clone();
-        if self.engine.first_arrival().is_some() && !durable {
-            self.announced_to = self.engine.site().deaf.spans().last().map_or(self.now, |deaf| deaf.from);
-        }
+        self.announced_to = self
+            .engine
+            .site()
+            .deaf
+            .spans()
+            .last()
+            .filter(|_| !durable && self.engine.first_arrival().is_some())
+            .map_or(DAWN, |deaf| deaf.from);
         self.replace(if durable { Engine::mirror(config, first_arrival, stored) } else { Engine::new(config) });
         self.stored_from = stored.map_or(DUSK, |stored| stored.from);
         (self.is_loading, self.deaf_since, self.asked_for) = (true, None, None);
@@ -136,8 +154,12 @@ impl Sink for Fold {
         match signal {
             Signal::Clock { time, rate } => {
                 self.is_replay = rate.is_some();
+                let is_first = !self.clock.is_from_feed();
                 self.clock.set(self.local, time, rate.unwrap_or(1.0));
                 self.begin(self.local);
+                if is_first {
+                    self.follow_setback();
+                }
             }
             Signal::Config { config } => {
                 if let Err(cause) = self.configure(&config) {

@@ -8,7 +8,7 @@ use crate::link::{FeedClock, Publication};
 use crate::model::calendar::ZoneLookup;
 use crate::model::ledger::Event;
 use crate::model::time::{DUSK, SECOND};
-use crate::model::{Config, Millis, Quality, Reading, Result, Signal, Sink, Span, State};
+use crate::model::{Config, Millis, Reading, Result, Signal, Sink, Span};
 use fold::Fold;
 use serde_json::{Value as Json, json};
 
@@ -130,7 +130,7 @@ impl Feed {
             Some(channel) if at.is_none_or(|at| !site.unloaded.contains(at)) => {
                 at.map_or_else(|| site.reading(channel, now), |at| site.reading_at(channel, at, now))
             }
-            _ => Reading::new(State::Unseen, Quality::Good, None),
+            _ => Reading::UNSEEN,
         }
     }
 

@@ -250,7 +250,7 @@ impl Window {
         }
     }
 
-    fn event(&self, kind: EventKind, site: &Site, at: Millis) -> Event {
+    pub(crate) fn event(&self, kind: EventKind, site: &Site, at: Millis) -> Event {
         let subject = Subject::Window {
             start: self.span.from,
             end: self.span.to,

@@ -40,6 +40,9 @@ pub enum State {
 }
 
 impl Reading {
+    pub(crate) const UNSEEN: Self =
+        Self { value: None, observed_at: None, state: "unknown", reason: None, quality: Quality::Good, status: None };
+
     pub(crate) fn new(state: State, quality: Quality, status: Option<String>) -> Self {
         let (value, observed_at, state, reason) = match state {
             State::Live { value, observed_at } => (value, Some(observed_at), "live", None),

@@ -17,7 +17,8 @@ impl Site {
     #[inline]
     fn expiry(&self, channel: &Channel, point: Point, is_current: bool) -> Option<Expiry> {
         let bad = channel.bad.from(point.time);
-        let bad_at = bad.map(|bad| if is_current { bad.born() } else { bad.time });
+        let untimed_at = (is_current && point.received <= self.untimed_to).then_some(self.untimed_to);
+        let bad_at = bad.map(|bad| if is_current { bad.born() } else { bad.time }).or(untimed_at);
         if channel.cadence() == Cadence::OnChange {
             let (from, stale_at) = self.sources[channel.source].lapse_from(point.time, channel.limit());
             return Some(Expiry {
@@ -41,10 +42,10 @@ impl Site {
         self.read(channel, channel.usable.last(), None, now)
     }
 
-    /// What the observations now stored say about the earlier moment `time`.
+    /// What the observations now stored say about the moment `time`. They say nothing of the future.
     pub fn reading_at(&self, channel: &Channel, time: Millis, now: Millis) -> Reading {
         if time >= now && channel.usable.last_time().is_none_or(|last| last <= time) {
-            return self.reading(channel, now);
+            return if time == now { self.reading(channel, now) } else { Reading::UNSEEN };
         }
         self.read(channel, channel.usable.before(time + 1), Some(time), now)
     }

@@ -37,6 +37,8 @@ pub struct Site {
     /// History that exists or existed, but is not in memory.
     pub unloaded: SpanSet,
     pub(crate) first_arrival: Option<Millis>,
+    /// What arrived by this time was stamped by a clock that has since been set back, so its age is unknown.
+    pub(crate) untimed_to: Millis,
     pub(crate) most_channels: usize,
     source_by_name: HashMap<String, usize>,
     /// For each source, its channels by name.
@@ -52,6 +54,7 @@ impl Site {
             deaf: SpanSet::default(),
             unloaded: SpanSet::default(),
             first_arrival: None,
+            untimed_to: DAWN,
             most_channels: MOST_CHANNELS,
             source_by_name: HashMap::default(),
             channel_by_name: vec![],

@@ -11,9 +11,9 @@ pub struct Summary {
     pub max: Option<f64>,
     /// Weighted by time for an on-change channel.
     pub mean: Option<f64>,
-    /// The share of the span that is neither a gap nor before the first observation. None for events.
+    /// The share of the span so far that is neither a gap nor before the first observation. None for events.
     pub coverage: Option<f64>,
-    /// The Reading at the last moment of the span.
+    /// The Reading at the last moment of the span so far.
     pub closing: Reading,
 }
 
@@ -68,7 +68,7 @@ impl Site {
             max: (!extent.is_empty()).then_some(extent.high),
             mean,
             coverage: self.coverage(channel, span, now),
-            closing: self.reading_at(channel, span.to - 1, now),
+            closing: self.reading_at(channel, (span.to - 1).min(now.max(span.from)), now),
         }
     }
 }

@@ -18,7 +18,10 @@ const COLUMN_PIECE: u32 = 1 << 16;
 
 #[wasm_bindgen]
 pub fn styles() -> String {
-    include_str!("../../www/src/elements.css").into()
+    macro_rules! sheets {
+        ($($name:literal),*) => { concat!($(include_str!(concat!("../../www/src/styles/", $name, ".css"))),*) };
+    }
+    sheets!("theme", "controls", "states", "dashboard", "tiles", "charts", "tables", "narrow").into()
 }
 
 #[wasm_bindgen]

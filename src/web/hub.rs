@@ -46,6 +46,8 @@ pub struct Hub {
     drawn_at: Cell<Millis>,
     /// The wall and monotonic clocks when they were last read.
     clocks: Cell<Option<(Millis, Millis)>>,
+    /// This computer's wall clock then, even where the host supplies another.
+    own_clock: Cell<Millis>,
 }
 
 impl Hub {
@@ -65,6 +67,7 @@ impl Hub {
             frame_request: Cell::new(None),
             drawn_at: Cell::new(0),
             clocks: Cell::new(None),
+            own_clock: Cell::new(0),
         })
     }
 
@@ -85,23 +88,21 @@ impl Hub {
 
     /// Reads the clocks, and treats a sleep or a clock step as a lost link. Returns the wall clock.
     pub fn read_clocks(&self) -> Millis {
+        let (own, steady) = (js_sys::Date::now() as Millis, monotonic());
         let from_host = self.host_clock.as_ref().and_then(|clock| clock.call0(&JsValue::NULL).ok()?.as_f64());
-        let wall = from_host
-            .and_then(|time| crate::browser::instant(time, "").ok())
-            .unwrap_or_else(|| js_sys::Date::now() as Millis);
-        let steady = monotonic();
+        let wall = from_host.and_then(|time| crate::browser::instant(time, "").ok()).unwrap_or(own);
+        let last_own = self.own_clock.replace(own);
         if let Some((last_wall, last_steady)) = self.clocks.replace(Some((wall, steady))) {
-            let step = (wall - last_wall) - (steady - last_steady);
-            let is_real_clock = || self.host_clock.is_none() || self.feed.borrow().clock().is_from_feed();
-            // A host's clock may stand still on purpose, so only going back counts as a step back.
-            if (step > CLOCK_STEP || last_wall - wall > SECOND || steady - last_steady > FROZEN_AFTER)
-                && is_real_clock()
-            {
+            let elapsed = steady - last_steady;
+            let has_stepped = |moved: Millis| moved - elapsed > CLOCK_STEP || moved < -SECOND;
+            // A host's clock may jump on purpose, which matters only where the feed's time is carried forward by it.
+            let is_carried = || self.feed.borrow().clock().is_from_feed();
+            if elapsed > FROZEN_AFTER || has_stepped(own - last_own) || has_stepped(wall - last_wall) && is_carried() {
                 let mut feed = self.feed.borrow_mut();
                 if let Some(connection) = &mut *self.connection.borrow_mut() {
                     connection.abandon(&mut feed, last_wall, steady, "This computer slept, or its clock was changed.");
                 }
-                feed.local_clock_set_back((-step).max(0));
+                feed.local_clock_set_back((elapsed - (wall - last_wall)).max(0));
             }
         }
         wall
@@ -243,9 +244,13 @@ impl Hub {
     /// Elements that still show it go on ageing its readings.
     pub fn close(self: &Rc<Self>) {
         self.is_closed.set(true);
+        self.stop_input();
+        self.deliver(|feed, wall| feed.link_lost(wall));
+    }
+
+    pub fn stop_input(&self) {
         self.connection.take();
         self.station.take();
-        self.deliver(|feed, wall| feed.link_lost(wall));
     }
 }
 

@@ -6,7 +6,7 @@ use crate::hub::Hub;
 use freshgate::formats::{FileReader, WithoutClocks};
 use freshgate::model::time::DUSK;
 use freshgate::model::{Recording, Replay};
-use freshgate::{Millis, Signal};
+use freshgate::{Config, Millis, Signal};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
@@ -27,12 +27,7 @@ impl Loader {
     #[wasm_bindgen(constructor)]
     pub fn new(feed: &FeedCore) -> Result<Self, JsError> {
         let hub = feed.hub();
-        let reader = FileReader::new(hub.feed.borrow().engine().config(), crate::zone::lookup)?;
-        hub.deliver(|feed, wall| {
-            feed.push_with(wall, |sink| {
-                sink.signal(Signal::Hello { durable: false, stored: None, first_arrival: None })
-            })
-        });
+        let reader = FileReader::new(&Config::from_json(hub.feed.borrow().own_config())?, crate::zone::lookup)?;
         Ok(Self { hub, reader, recording: Recording::default(), is_finished: false, replay: None })
     }
 
@@ -75,12 +70,11 @@ impl Loader {
         self.recording.check_readable()?;
         let arrivals = self.recording.seal().unwrap_or_default();
         let config = self.recording.configuration(self.hub.feed.borrow().own_config())?.for_display();
-        self.hub.deliver(|feed, wall| {
-            feed.push_with(wall, |sink| {
-                [Signal::Config { config }, Signal::Clock { time: arrivals.to, rate: Some(0.0) }]
-                    .map(|signal| sink.signal(signal))
-            })
-        });
+        // Only now, so that a file that is refused leaves the feed as it was.
+        self.hub.stop_input();
+        let hello = Signal::Hello { durable: false, stored: None, first_arrival: None };
+        let opening = [hello, Signal::Config { config }, Signal::Clock { time: arrivals.to, rate: Some(0.0) }];
+        self.hub.deliver(|feed, wall| feed.push_with(wall, |sink| opening.map(|signal| sink.signal(signal))));
         self.replay = Some(Replay::new(&self.recording));
         Ok(true)
     }

@@ -157,3 +157,40 @@ test("properties set before the upgrade count, and a listener may call back in o
   });
   assert.deepEqual(outcome, [9000, "stale", "closed", true]);
 });
+
+test("a refused file leaves the feed as it was, and a loaded one takes no live data", async (t) => {
+  const { page } = await open(t);
+  const outcome = await page.evaluate(async () => {
+    await feedOf({ interval: "1s" }, 0, { "a/x": [[0, 1]] });
+    const load = (text) =>
+      feed.load(new Blob([text])).then(
+        () => "loaded",
+        (error) => error.name,
+      );
+    const ids = () => feed.report().channels.map((channel) => channel.id);
+    const refused = [await load("hello world"), feed.status, ids()];
+    const raced = [await Promise.all([load("time,one\n1783080000,1"), load("time,two\n1783080000,2")]), ids()];
+    return [refused, raced, await Promise.try(() => feed.push({ source: "a" })).catch((error) => error.message)];
+  });
+  assert.deepEqual(outcome.slice(0, 2), [
+    ["Error", "open", ["a/x"]],
+    [["AbortError", "loaded"], ["two/two"]],
+  ]);
+  assert.match(outcome[2], /holds a recording/);
+});
+
+test("an element keeps its view when put back, and a tile says when it is rewound", async (t) => {
+  const { page } = await open(t);
+  const [before, after] = await page.evaluate(async () => {
+    await feedOf({ interval: "1s" }, 0, { "a/x": [[0, 1]] });
+    globalThis.clock = at(3000);
+    (await show("value", { channel: "a/x" })).view = { knownAt: at(1), span: "5m", timezone: "Asia/Tokyo" };
+    const before = element.view;
+    element.remove();
+    await new Promise((resolve) => setTimeout(resolve, 10));
+    await document.body.appendChild(element).updateComplete;
+    return [before, element.view];
+  });
+  assert.deepEqual(after, before);
+  await page.getByText("Not live: as known at 2026-07-03 21:00:01 +09:00").waitFor();
+});

@@ -104,3 +104,37 @@ fn a_feed_clock_overrides_a_wrong_local_one_even_after_readings_have_come() {
     assert_eq!(outcome(5 * MINUTE), outcome(0));
     assert_eq!(outcome(-5 * MINUTE), outcome(0));
 }
+
+fn steady_feed(seconds: i64) -> Feed {
+    let mut feed = Feed::new(json!({ "window": "10s", "debounce": "0s", "interval": "1s" }), zone).unwrap();
+    (0..seconds).for_each(|second| feed.push(NOON + second * SECOND, br#"{"source":"a","channel":"x","value":1}"#));
+    feed.handle_timeout(NOON + seconds * SECOND);
+    while feed.poll_event().is_some() {}
+    feed
+}
+
+#[test]
+fn setting_the_local_clock_back_revives_nothing() {
+    let mut feed = steady_feed(5);
+    feed.handle_timeout(NOON + 20 * SECOND);
+    feed.handle_timeout(NOON + 5 * SECOND);
+    assert!(matches!(feed.reading(NOON + 5 * SECOND, "a/x", None).state(), State::Stale { .. }));
+    feed.push(NOON + 6 * SECOND, br#"{"source":"a","channel":"x","value":2}"#);
+    assert!(matches!(feed.reading(NOON + 6 * SECOND, "a/x", None).state(), State::Live { .. }));
+    assert_eq!(
+        feed.reading(NOON + 6 * SECOND, "a/x", Some(NOON + 7 * SECOND)).state(),
+        State::Unseen,
+        "nor is the future live"
+    );
+}
+
+#[test]
+fn a_configuration_that_takes_a_release_back_says_so() {
+    let mut feed = steady_feed(25);
+    feed.push(NOON + 25 * SECOND, br#"{"type":"config","config":{"sources":{"b":{}}}}"#);
+    let events: Vec<_> = std::iter::from_fn(|| feed.poll_event())
+        .map(|event| json!(event))
+        .map(|event| json!([event["type"], event["start"]]))
+        .collect();
+    assert_eq!(events, [json!(["revoked", NOON + 10 * SECOND])]);
+}

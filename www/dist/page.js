@@ -12,7 +12,7 @@ const token = link.get("token") ?? new URLSearchParams(location.search).get("tok
 let source = link.get("src") ?? ownSource;
 /** @type {File | undefined} */
 let file;
-/** @type {Feed | undefined} */
+/** @type {import("../types/freshgate.js").Feed | undefined} */
 let feed;
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let saving;
@@ -44,7 +44,8 @@ async function reporting(attempt) {
 
 /** The old feed stays on screen until the new one has worked. */
 async function show() {
-  const url = source === ownSource && source !== "demo" && token ? `${source}?token=${encodeURIComponent(token)}` : source;
+  const url =
+    source === ownSource && source !== "demo" && token ? `${source}?token=${encodeURIComponent(token)}` : source;
   const next = await Feed.create({ url: file ? undefined : url, config: find("config").value.trim() || "{}" });
   if (file) {
     say(`Reading ${file.name}…`);
@@ -54,7 +55,7 @@ async function show() {
     });
   }
   feed?.close();
-  dashboard.feed = feed = next;
+  dashboard.feed = feed = /** @type {import("../types/freshgate.js").Feed} */ (next);
   find("source").textContent = file?.name ?? "";
 }
 
@@ -76,7 +77,9 @@ find("settings").addEventListener("submit", (event) => {
   reporting(show);
 });
 find("file").addEventListener("change", () => find("file").files?.[0] && open(find("file").files?.[0]));
-find("copy").addEventListener("click", () => reporting(() => (saveLink(), navigator.clipboard.writeText(location.href))));
+find("copy").addEventListener("click", () =>
+  reporting(() => (saveLink(), navigator.clipboard.writeText(location.href))),
+);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();

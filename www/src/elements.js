@@ -44,6 +44,8 @@ export function defineElements() {
     #mounted;
     /** The view state while nothing is mounted. @type {Partial<ViewState>} */
     #kept = {};
+    /** @type {Feed | string | null} */
+    #lastFeed = null;
     /** Undoes the current attachment to a feed. @type {(() => void)[]} */
     #undo = [];
     /** @type {{ done: Promise<void> } | undefined} */
@@ -76,12 +78,15 @@ export function defineElements() {
      * @param {string | null} value
      */
     attributeChangedCallback(name, old, value) {
-      if (old === value || !this.#attachment) return;
+      if (old === value) return;
+      if (name === "span" || name === "timezone") delete this.#kept[name];
+      if (!this.#attachment) return;
       if (name === "src" || name === "config" || !this.#mounted) return this.#attach();
       try {
         this.#view?.configure(this.#options());
       } catch {
         this.#attach();
+        if (name === "span" || name === "timezone") delete this.#kept[name];
       }
     }
 
@@ -143,30 +148,29 @@ export function defineElements() {
 
     /** @param {Feed} feed */
     #mount(feed) {
-      const { View, styles } = working();
+      const [{ View, styles }, attachment] = [working(), this.#attachment];
+      const container = /** @type {HTMLDivElement} */ (this.#container.cloneNode());
       const emit = (/** @type {string} */ what) => queueMicrotask(() => this.#act(what));
-      const view = new View(
-        this.localName.replace("freshgate-", ""),
-        this.#container,
-        coreOf(feed),
-        this.#options(),
-        emit,
-      );
+      const view = new View(this.localName.replace("freshgate-", ""), container, coreOf(feed), this.#options(), emit);
+      // Mounting brings the feed up to date, and a listener may have answered by changing this element.
+      if (this.#attachment !== attachment) return view.free();
+      this.#container = container;
       this.#mounted = { feed, view };
       this.#root.adoptedStyleSheets = [sheet("cover", () => COVER_STYLE), sheet("elements", styles)];
       this.#root.replaceChildren(this.#container);
       this.#undo.push(onEveryEvent(feed, ({ type, detail }) => this.#announce(type, detail)));
+      // A rewind means nothing on another feed.
+      if (this.#lastFeed && this.#lastFeed !== (this.#ownFeed ?? this.getAttribute("src"))) delete this.#kept.knownAt;
+      this.#lastFeed = this.#ownFeed ?? this.getAttribute("src");
       view.restore(this.#kept);
     }
 
     #detach() {
       const view = this.#view;
       if (view) {
-        const { range, knownAt } = view.state();
-        this.#kept = { range, knownAt };
+        this.#kept = view.state();
         // A listener may be removing the element from inside one of the view's own calls.
         queueMicrotask(() => hasFailed() || view.free());
-        this.#container = /** @type {HTMLDivElement} */ (this.#container.cloneNode());
       }
       this.#undo.splice(0).forEach((undo) => undo());
       failureListeners.delete(this.#onFailure);
@@ -223,6 +227,7 @@ export function defineElements() {
     }
 
     set view(state) {
+      if (state.range && !(state.range.from < state.range.to)) throw new Error("range.from must be before range.to");
       if (this.#view) this.#view.restore(state);
       else Object.assign(this.#kept, state);
     }

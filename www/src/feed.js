@@ -60,16 +60,22 @@ function nextTask() {
 export class Feed extends EventTarget {
   /** @type {string | undefined} */
   #encoding;
+  /** Counts calls of `load`, so that a newer one ends an older. */
+  #loads = 0;
+  #holdsRecording = false;
 
   /** @param {FeedOptions} options */
   static async create({ url, config = {}, now, ...unknown } = {}) {
     for (const key in unknown) throw new Error(`Feed.create has no option \`${key}\`; it takes url, config and now.`);
+    if (now !== undefined && !(typeof now === "function" && Number.isFinite(Number(now() ?? NaN)))) {
+      throw new Error("`now` must be a function that returns epoch milliseconds.");
+    }
     await load();
     const feed = new Feed();
     const text = typeof config === "string" ? config : JSON.stringify(config ?? {});
     const dispatch = (/** @type {{ type: string }} */ detail) =>
       feed.dispatchEvent(new CustomEvent(detail.type, { detail }));
-    const core = new (working().FeedCore)(text, now, dispatch);
+    const core = new (working().FeedCore)(text, now && (() => Number(now())), dispatch);
     cores.set(feed, core);
     feed.#encoding = JSON.parse(text).encoding;
     if (url === "demo") core.simulate();
@@ -92,6 +98,12 @@ export class Feed extends EventTarget {
     if (!hasFailed()) cores.get(this)?.open(attempt, address, failure);
   }
 
+  #liveCore() {
+    if (this.#holdsRecording)
+      throw new Error("This feed holds a recording, whose clock has stopped; create another for live data.");
+    return coreOf(this);
+  }
+
   get status() {
     const status = cores.has(this) && !hasFailed() ? coreOf(this).status() : "closed";
     return /** @type {import("../types/freshgate.js").Feed["status"]} */ (status);
@@ -99,7 +111,7 @@ export class Feed extends EventTarget {
 
   /** @param {Frame} frame */
   push(frame) {
-    const core = coreOf(this);
+    const core = this.#liveCore();
     if (typeof frame === "string" || frame instanceof ArrayBuffer) return core.push(frame);
     if (ArrayBuffer.isView(frame)) return core.push(new Uint8Array(frame.buffer, frame.byteOffset, frame.byteLength));
     if (frame instanceof Blob) throw new Error("push() cannot wait for a Blob; use `await feed.load(blob)`.");
@@ -115,21 +127,27 @@ export class Feed extends EventTarget {
    * @param {ArrayLike<number>} values
    */
   pushColumns(channel, times, values) {
-    coreOf(this).pushColumns(channel, floats(times), floats(values));
+    this.#liveCore().pushColumns(channel, floats(times), floats(values));
   }
 
   /** @param {Blob} file */
   async load(file) {
     const reader = file.stream().pipeThrough(new TextDecoderStream(this.#encoding)).getReader();
     const loader = new (working().Loader)(coreOf(this));
+    const turn = ++this.#loads;
+    const mayGoOn = () => {
+      if (turn !== this.#loads) throw new DOMException("A later load() took over.", "AbortError");
+      return coreOf(this);
+    };
     try {
       for (let isDone = false; !isDone;) {
         const { value, done } = await reader.read();
         if ((isDone = done)) loader.finish();
         else loader.push(value);
         do await nextTask();
-        while (coreOf(this) && loader.work());
+        while (mayGoOn() && loader.work());
       }
+      this.#holdsRecording = true;
     } finally {
       if (!hasFailed()) loader.free();
       reader.cancel().catch(() => {});

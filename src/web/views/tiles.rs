@@ -39,7 +39,12 @@ pub fn element(ui: Ui) -> AnyView {
     });
     let (mut content, shown) = face(ui, item(ids, 0), false);
     let link = status::status(ui);
-    content.push(when(move || link.get().kind != "live", move || span("link-state", move || link.get().word.into())));
+    let caveat = ui.follow(ui.values, move |lens| match (ui.known_at.get(), link.get()) {
+        (Some(_), _) => format!("Not live: as known at {}", lens.local(lens.now).full()),
+        (None, link) if link.kind == "live" => String::new(),
+        (None, link) => link.word.into(),
+    });
+    content.push(when(move || !caveat.with(String::is_empty), move || span("link-state", move || caveat.get())));
     let tile =
         view! { <div class="tile" part="tile" data-tone=move || shown.get().tone.name()>{content}</div> }.into_any();
     group("alone", vec![tile, status::announcer(ui, Some(ids))])
