@@ -43,6 +43,7 @@ pub struct Stage {
     palette: RefCell<Palette>,
     values_seen: Cell<Seen>,
     lists_seen: Cell<Seen>,
+    was_loading: Cell<bool>,
     /// Owner, view and listeners, dropped together.
     mounted: RefCell<Option<Box<dyn Any>>>,
 }
@@ -81,6 +82,7 @@ impl Stage {
             palette: RefCell::default(),
             values_seen: Cell::new((Millis::MIN / 2, Default::default())),
             lists_seen: Cell::new((Millis::MIN / 2, Default::default())),
+            was_loading: Cell::new(false),
             mounted: RefCell::new(Some(Box::new((scrolling, resizing, view, owner)))),
         });
         hub.watch(&stage);
@@ -108,6 +110,9 @@ impl Stage {
                 feed.now(wall) / if self.hub.has_host_clock() { 1 } else { 100 },
             )
         };
+        // Figures worked out from half of the history must not outlast the load.
+        let is_loading = self.hub.feed.borrow().is_loading();
+        let is_forced = is_forced | (self.was_loading.replace(is_loading) && !is_loading);
         // On the clock's own beat, so that every element's words change in the same frame.
         let is_time =
             |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);
