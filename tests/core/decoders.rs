@@ -211,3 +211,13 @@ fn damaged_input_never_panics() {
     }
     assert!(accepted > 5000, "too much damage to reach past the first check: {accepted}");
 }
+
+#[test]
+fn a_control_message_with_an_absurd_time_is_rejected() {
+    let mut feed = Feed::new(json!({}), zone).unwrap();
+    feed.push(NOON, br#"{"type":"hello","durable":true}"#);
+    for kind in ["restoring", "restored", "disconnected"] {
+        feed.push(NOON, json!({ "type": kind, "from": i64::MIN + 8, "to": 60_000 }).to_string().as_bytes());
+    }
+    assert_eq!(feed.engine().rejections().count(), 3);
+}

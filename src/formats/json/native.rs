@@ -2,6 +2,7 @@
 
 use crate::formats::{Decoder, words};
 use crate::model::calendar::parse_instant;
+use crate::model::time::DUSK;
 use crate::model::{
     ArrivalTime, Error, EventTime, Grade, Millis, Name, Observation, Result, Signal, Sink, Value, excerpt, time,
 };
@@ -84,13 +85,26 @@ pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
             let rate = message.get("rate").and_then(Json::as_f64).filter(|rate| (0.0..=1e6).contains(rate));
             Ok(Signal::Clock { time: time("time")?.ok_or(Error::new("a clock message needs a `time`"))?, rate })
         }
-        _ => Signal::deserialize(message).map_err(|cause| Error::new(format!("not a valid {kind:?} message: {cause}"))),
+        _ => match Signal::deserialize(message) {
+            Ok(_) if kind != "config" && would_overflow(message) => refuse!("a time or count is out of range"),
+            read => read.map_err(|cause| Error::new(format!("not a valid {kind:?} message: {cause}"))),
+        },
     };
     let kind = message.get("type")?.as_str()?;
     let is_observation = ["value", "values"].iter().any(|key| message.get(key).is_some());
     let outcome = read(kind);
     // Other people's observations may have a `type` of their own.
     (outcome.is_ok() || !is_observation && matches!(kind, "heartbeat" | "clock" | "config")).then_some(outcome)
+}
+
+/// Whether it holds an integer so large that sums of times or counts could overflow.
+fn would_overflow(json: &Json) -> bool {
+    match json {
+        Json::Number(number) => number.as_i128().is_some_and(|number| number.abs() > 2 * i128::from(DUSK)),
+        Json::Array(items) => items.iter().any(would_overflow),
+        Json::Object(members) => members.values().any(would_overflow),
+        _ => false,
+    }
 }
 
 pub fn is_observation(message: &Json, topic: Name<'_>) -> bool {
