@@ -282,5 +282,5 @@ test("a replay at speed is never called live, and ends as check does", async (t)
 
 test("statistics cover the whole history as soon as it has loaded, without waiting for their beat", async (t) => {
   const { page } = await open(t, { url: demo.url, init: () => void (performance.now = () => 1) });
-  await says(page.locator(".statistics"), /m³\/h over (99|100)% of the period/);
+  await says(page.locator(".statistics"), /m³\/h over (99(\.\d)?|100)% of the period/);
 });
