@@ -167,12 +167,16 @@ export async function backfillOrders() {
 /** Takes in a socket or a file under a dashboard, and returns the tasks over 50 ms and the seconds it took. */
 export async function longTasks({ url, file, count }) {
   const blob = file && (await (await fetch(file)).blob());
-  const feed = await Feed.create({ url, config: { interval: "1s" } });
+  const { promise: address, resolve: connect } = Promise.withResolvers();
+  const feed = await Feed.create({ url: url && (() => address), config: { interval: "1s" } });
   const dashboard = Object.assign(document.body.appendChild(document.createElement("freshgate-dashboard")), {
     feed,
     span: "all",
   });
   await dashboard.updateComplete;
+  // Mounting is timed as part of the start, so its task must end first.
+  await new Promise((resolve) => setTimeout(resolve, 200));
+  connect(url);
   const [tasks, began] = [[], performance.now()];
   new PerformanceObserver((list) => tasks.push(...list.getEntries().map((task) => Math.round(task.duration)))).observe({
     type: "longtask",

@@ -5,6 +5,7 @@ use crate::model::{Gap, Millis, Span};
 use crate::series::{Channel, Site};
 
 /// One gap, or several that touch on screen. Always at least one column wide.
+#[derive(PartialEq)]
 pub struct Band {
     pub left: f64,
     pub right: f64,

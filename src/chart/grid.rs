@@ -5,6 +5,7 @@ use super::{Viewport, bands};
 use crate::gate::{Window, WindowState};
 use crate::model::Span;
 use crate::model::ledger::Standing;
+use crate::model::order;
 use crate::present::Lens;
 use plotters::prelude::DrawingBackend;
 
@@ -52,9 +53,9 @@ impl Grid {
                     .zip(&window.marks)
                     .for_each(|(count, mark)| *count += usize::from(mark.missed || mark.standing == Standing::Missing));
             }
-            sources.sort_by_key(|source| std::cmp::Reverse(trouble[*source]));
+            order::sort_by_key(&mut sources, |source| std::cmp::Reverse(trouble[*source]));
             sources.truncate(MOST_SOURCES);
-            sources.sort_unstable();
+            order::sort(&mut sources);
         }
         Self { hidden: all.len() - sources.len(), sources }
     }
@@ -65,6 +66,7 @@ impl Grid {
     }
 }
 
+#[inline]
 fn look(window: &Window, state: WindowState, source: Option<usize>) -> Look {
     let mark = source.map(|source| window.mark(source));
     match (mark.map(|mark| mark.standing), state) {
@@ -80,6 +82,30 @@ fn look(window: &Window, state: WindowState, source: Option<usize>) -> Look {
     }
 }
 
+/// Each row's cells. Neighbours that look alike become one, unless each `is_spaced` widely enough to stand alone.
+#[inline(never)]
+fn cells<'a>(
+    lens: &Lens<'a>,
+    span: Span,
+    rows: &[Option<usize>],
+    is_spaced: bool,
+) -> Vec<Vec<(Look, Span, &'a Window)>> {
+    let mut cells = vec![Vec::<(Look, Span, &Window)>::new(); rows.len()];
+    for window in lens.engine.gate().windows(span) {
+        let state = window.state(lens.site());
+        for (row, source) in cells.iter_mut().zip(rows) {
+            let look = look(window, state, *source);
+            match row.last_mut() {
+                Some(last) if !is_spaced && last.0 == look && last.1.to == window.span.from => {
+                    last.1.to = window.span.to
+                }
+                _ => row.push((look, window.span, window)),
+            }
+        }
+    }
+    cells
+}
+
 impl<B: DrawingBackend> Pen<'_, B> {
     pub fn grid(&self, grid: &Grid, viewport: &Viewport, lens: &Lens<'_>) {
         let (frame, site) = (&self.frame, lens.site());
@@ -87,25 +113,12 @@ impl<B: DrawingBackend> Pen<'_, B> {
         self.time_axis(viewport, lens.zone, false);
         let rows: Vec<_> = [None].into_iter().chain(grid.sources.iter().copied().map(Some)).collect();
         let is_spaced = site.config.window() as f64 / viewport.ms_per_px() >= frame.px(5.0);
-        // Neighbours that look alike become one cell, unless each is wide enough to stand alone.
-        let mut cells = vec![Vec::<(Look, Span, &Window)>::new(); rows.len()];
-        for window in lens.engine.gate().windows(viewport.span()) {
-            let state = window.state(site);
-            for (row, source) in cells.iter_mut().zip(&rows) {
-                let look = look(window, state, *source);
-                match row.last_mut() {
-                    Some(last) if !is_spaced && last.0 == look && last.1.to == window.span.from => {
-                        last.1.to = window.span.to
-                    }
-                    _ => row.push((look, window.span, window)),
-                }
-            }
-        }
+        let cells = cells(lens, viewport.span(), &rows, is_spaced);
         for (index, (mut row, source)) in cells.into_iter().zip(rows).enumerate() {
             let bottom = frame.px((index + 1) as f64 * GRID_LANE);
             let lane = |(left, right)| Area { left, right, top: bottom - frame.px(CELL_HEIGHT), bottom };
             bands::strips(site.unloaded.spans(), viewport).into_iter().for_each(|strip| self.not_loaded(lane(strip)));
-            row.sort_by_key(|cell| cell.0);
+            order::sort_by_key(&mut row, |cell| cell.0);
             let mut last_drawn = None;
             for (look, span, window) in row {
                 let left = viewport.x_of(span.from).round().clamp(frame.left(), frame.right() - 1.0);
@@ -178,7 +191,9 @@ impl<B: DrawingBackend> Pen<'_, B> {
 
 /// The sources missing from any window in `span`.
 fn holders(lens: &Lens<'_>, span: Span) -> String {
-    let names: std::collections::BTreeSet<_> =
-        lens.engine.gate().windows(span).take(2000).flat_map(|window| window.missing(lens.site())).collect();
-    if names.len() > 3 { format!("{} sources", names.len()) } else { names.into_iter().collect::<Vec<_>>().join(", ") }
+    let (sources, windows) = (&lens.site().sources, || lens.engine.gate().windows(span).take(2000));
+    let is_missing = |source: &usize| windows().any(|window| window.mark(*source).standing == Standing::Missing);
+    let mut names: Vec<_> = (0..sources.len()).filter(is_missing).map(|source| sources[source].name.clone()).collect();
+    order::sort(&mut names);
+    if names.len() > 3 { format!("{} sources", names.len()) } else { names.join(", ") }
 }

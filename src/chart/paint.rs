@@ -2,7 +2,7 @@
 
 use super::Band;
 use super::axes::value_ticks;
-use super::pen::{Area, Pattern, Pen};
+use super::pen::{Area, PEN_REACH, Pattern, Pen};
 use super::scene::{Scene, Series};
 use crate::model::{GapReason, count_of};
 use crate::present::{Lens, number};
@@ -151,6 +151,8 @@ impl<B: DrawingBackend> Pen<'_, B> {
         // The last column's right edge belongs to the margin.
         let (last_x, y_of) = (frame.right() - 0.07, scene.heights());
         series.trace.runs().for_each(|run| {
+            let unneeded = run.partition_point(|(x, _)| *x < self.needed_from - frame.px(PEN_REACH));
+            let run = &run[unneeded.saturating_sub(1)..];
             self.line(run.iter().map(|(x, level)| (if *x < last_x { *x } else { last_x }, y_of(*level))), colour)
         });
         let radius = if series.trace.dots.len() > 200 { 1.2 } else { 2.2 };

@@ -8,6 +8,8 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters_backend::{BackendCoord, DrawingErrorKind};
 
 const FONT_SIZE: f64 = 11.0;
+/// No vertex inks anything further than this many CSS pixels to its side.
+pub const PEN_REACH: f64 = 3.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Area {
@@ -30,13 +32,21 @@ pub struct Pen<'a, B: DrawingBackend> {
     area: DrawingArea<B, Shift>,
     /// Backend units per device pixel. Plotters has whole coordinates only, so a finer unit gives sub-pixel positions.
     unit: f64,
+    /// What lies left of this may be left undrawn.
+    pub(super) needed_from: f64,
     pub(super) frame: Frame,
     pub(super) theme: &'a Theme,
 }
 
 impl<'a, B: DrawingBackend> Pen<'a, B> {
     pub fn new(area: DrawingArea<B, Shift>, frame: Frame, theme: &'a Theme) -> Self {
-        Self { unit: f64::from(area.dim_in_pixel().0) / f64::from(frame.width.max(1)), area, frame, theme }
+        Self {
+            unit: f64::from(area.dim_in_pixel().0) / f64::from(frame.width.max(1)),
+            area,
+            needed_from: 0.0,
+            frame,
+            theme,
+        }
     }
 
     #[inline]
@@ -45,10 +55,12 @@ impl<'a, B: DrawingBackend> Pen<'a, B> {
     }
 
     pub(super) fn clear(&self) {
-        let _ = self.area.fill(&self.theme.surface);
+        let (right, bottom) = (f64::from(self.frame.width), f64::from(self.frame.height));
+        self.fill(Area { left: 0.0, top: 0.0, right, bottom }, self.theme.surface);
     }
 
     pub(super) fn fill(&self, area: Area, colour: RGBColor) {
+        let area = Area { left: area.left.max(self.needed_from), ..area };
         if area.left < area.right && area.top < area.bottom {
             let _ = self.area.draw(&Rectangle::new(
                 [self.at(area.left, area.top), self.at(area.right, area.bottom)],

@@ -1,21 +1,37 @@
 //! A plotters backend that paints into memory, so that a frame reaches the canvas in one call.
 
-use super::stroke::{Stroker, UNIT, blend};
-use super::{Frame, Pen, Theme};
+use super::stroke::{LANES, Stroker, UNIT, blend};
+use super::{Frame, Pen, Scene, Theme};
+use crate::present::Lens;
 use plotters::prelude::IntoDrawingArea;
 use plotters_backend::text_anchor::HPos;
 use plotters_backend::{BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind};
 use std::convert::Infallible;
 use std::rc::Rc;
+use wide::u32x4;
 
-/// A character as rows of opacity, centred on the middle of its line.
+/// A character's ink.
 #[derive(Default)]
 pub struct Glyph {
-    pub advance: f64,
-    /// From the pen's position to the first column.
-    pub left: i32,
-    pub width: usize,
-    pub opacity: Vec<u8>,
+    advance: f64,
+    /// Four opacities side by side, with their place from the pen and from the middle of the line.
+    ink: Vec<(i32, i32, [u8; LANES])>,
+}
+
+impl Glyph {
+    /// From rows of `width` opacities, centred on the middle of the line, that start `left` of the pen.
+    pub fn new(advance: f64, left: i32, width: usize, opacity: &[u8]) -> Self {
+        let (rows, mut ink) = (opacity.chunks(width.max(1)), vec![]);
+        for (y, row) in (-(rows.len() as i32 / 2)..).zip(rows) {
+            let mut column = 0;
+            while let Some(blank) = row.iter().skip(column).position(|opacity| *opacity > 0) {
+                column += blank;
+                ink.push((column as i32 - left, y, std::array::from_fn(|lane| *row.get(column + lane).unwrap_or(&0))));
+                column += LANES;
+            }
+        }
+        Self { advance, ink }
+    }
 }
 
 /// The host draws each character once.
@@ -49,17 +65,35 @@ impl Raster {
         Pen::new(Backend { raster: self, glyphs }.into_drawing_area(), frame, theme)
     }
 
+    /// Paints a chart from the pixel column `from` on. What is left of that is not to be shown.
+    #[inline(never)]
+    pub fn chart(&mut self, scene: &Scene, from: u32, lens: &Lens<'_>, theme: &Theme, glyphs: &dyn Glyphs) {
+        let mut pen = self.pen(scene.viewport.frame, theme, glyphs);
+        pen.needed_from = from.into();
+        pen.chart(scene, lens);
+    }
+
     fn height(&self) -> usize {
         self.pixels.len() / self.width
     }
 
-    #[inline]
-    fn paint(&mut self, x: i32, y: i32, colour: u32, alpha: u32) {
-        if (x as usize) < self.width
-            && y >= 0
-            && let Some(pixel) = self.pixels.get_mut(y as usize * self.width + x as usize)
+    /// The pixels from this one on, if it is on the raster.
+    #[inline(always)]
+    fn starting_at(&mut self, x: i32, y: i32) -> Option<&mut [u32]> {
+        if (x as usize) < self.width && y >= 0 {
+            self.pixels.get_mut(y as usize * self.width + x as usize..)
+        } else {
+            None
+        }
+    }
+
+    /// Blends four pixels of a row, unless they do not all fit in it.
+    #[inline(always)]
+    fn paint(&mut self, x: i32, y: i32, colour: u32, alpha: [u32; LANES]) {
+        if x + LANES as i32 <= self.width as i32
+            && let Some(pixels) = self.starting_at(x, y).and_then(<[u32]>::first_chunk_mut)
         {
-            *pixel = blend(*pixel, colour, alpha);
+            blend(pixels, colour, u32x4::from(alpha));
         }
     }
 }
@@ -91,7 +125,7 @@ impl DrawingBackend for Backend<'_> {
     }
 
     fn draw_pixel(&mut self, (x, y): BackendCoord, colour: BackendColor) -> Drawn {
-        self.raster.paint(x / UNIT, y / UNIT, packed(colour), (colour.alpha * 256.0) as u32);
+        self.raster.paint(x / UNIT, y / UNIT, packed(colour), [(colour.alpha * 256.0) as u32, 0, 0, 0]);
         Ok(())
     }
 
@@ -100,8 +134,11 @@ impl DrawingBackend for Backend<'_> {
         let (colour, rise) = (packed(style.color()), (to.1 - from.1).signum());
         let thickness = style.stroke_width() as i32 / UNIT;
         for (step, x) in (from.0 / UNIT..=to.0 / UNIT).enumerate() {
-            (0..thickness)
-                .for_each(|below| self.raster.paint(x, from.1 / UNIT + rise * step as i32 + below, colour, 256));
+            for below in 0..thickness {
+                if let Some([pixel, ..]) = self.raster.starting_at(x, from.1 / UNIT + rise * step as i32 + below) {
+                    *pixel = colour;
+                }
+            }
         }
         Ok(())
     }
@@ -113,15 +150,21 @@ impl DrawingBackend for Backend<'_> {
             whole(from.0, width)..whole(to.0.max(from.0), width),
             whole(from.1, height)..whole(to.1.max(from.1), height),
         );
-        self.raster.pixels[rows.start * width..rows.end * width]
-            .chunks_exact_mut(width)
-            .for_each(|row| row[columns.clone()].fill(colour));
+        let pixels = &mut self.raster.pixels[rows.start * width..rows.end * width];
+        let (first, others) = pixels.split_at_mut(width.min(pixels.len()));
+        let Some(first) = first.get_mut(columns.clone()) else { return Ok(()) };
+        first.fill(colour);
+        for row in others.chunks_exact_mut(width).map(|row| &mut row[columns.clone()]) {
+            // A copy is the quickest fill, once it is long enough to be worth a call.
+            if row.len() < 16 { row.fill(colour) } else { row.copy_from_slice(first) }
+        }
         Ok(())
     }
 
     fn draw_path<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(&mut self, path: I, style: &S) -> Drawn {
         let Raster { pixels, width, stroker } = &mut *self.raster;
-        stroker.stroke(path.into_iter(), style.stroke_width() as i32, packed(style.color()), pixels, *width);
+        let columns = stroker.follow(path.into_iter(), *width);
+        stroker.ink(columns, style.stroke_width(), packed(style.color()), pixels, *width);
         Ok(())
     }
 
@@ -135,7 +178,7 @@ impl DrawingBackend for Backend<'_> {
                     x,
                     y,
                     colour,
-                    (((radius as f32 - distance) / UNIT as f32 + 0.5).clamp(0.0, 1.0) * 256.0) as u32,
+                    [(((radius as f32 - distance) / UNIT as f32 + 0.5).clamp(0.0, 1.0) * 256.0) as u32, 0, 0, 0],
                 );
             }
         }
@@ -151,12 +194,9 @@ impl DrawingBackend for Backend<'_> {
         };
         let mut pen = f64::from((x - indent) / UNIT);
         for glyph in text.chars().map(|character| self.glyphs.glyph(character, style.size() as u32 / UNIT as u32)) {
-            let rows = glyph.opacity.chunks(glyph.width.max(1));
-            let (left, top) = (pen.round() as i32 + glyph.left, y / UNIT - rows.len() as i32 / 2);
-            for (row, opacities) in rows.enumerate() {
-                for (column, opacity) in opacities.iter().enumerate().filter(|(_, opacity)| **opacity > 0) {
-                    self.raster.paint(left + column as i32, top + row as i32, colour, u32::from(*opacity) + 1);
-                }
+            let left = (pen + 0.5).floor() as i32;
+            for &(x, down, [a, b, c, d]) in &glyph.ink {
+                self.raster.paint(left + x, y / UNIT + down, colour, [a.into(), b.into(), c.into(), d.into()]);
             }
             pen += glyph.advance;
         }

@@ -1,6 +1,7 @@
 //! Everything a chart shows, in device pixels along x and values along y.
 
 use super::bands::{self, Band};
+use super::pen::PEN_REACH;
 use super::{Trace, Viewport};
 use crate::model::config::Limits;
 use crate::model::{Millis, Span};
@@ -117,6 +118,27 @@ impl Scene {
     /// [`Self::y_of`] for many values.
     pub fn heights(&self) -> impl Fn(f64) -> f64 + use<> {
         let (scale, top, bottom) = (self.scale, self.viewport.frame.top(), self.viewport.frame.bottom());
-        move |value| bottom - scale.share(value).clamp(0.0, 1.0) * (bottom - top)
+        let stretch = 1.0 / (scale.high / 2.0 - scale.low / 2.0);
+        #[inline(always)]
+        move |value| bottom - ((value / 2.0 - scale.low / 2.0) * stretch).clamp(0.0, 1.0) * (bottom - top)
+    }
+
+    /// Left of the pixel column returned, it looks exactly as `old` did. Between scrolls only the newest columns differ.
+    pub fn differs_from(&self, old: &Self) -> u32 {
+        let frame = &self.viewport.frame;
+        let is_alike = (self.viewport, self.scale, self.is_boolean) == (old.viewport, old.scale, old.is_boolean)
+            && (&self.limits, &self.not_loaded, &self.disconnected)
+                == (&old.limits, &old.not_loaded, &old.disconnected)
+            && self.series.len() == old.series.len();
+        // An open gap's label shows its age, and that of one which starts out of view may show a value from there.
+        let is_fixed = |band: &Band| band.gap.to.is_some() && band.left > frame.left();
+        let parting = |(new, old): (&Series, &Series)| {
+            let has_same_marks = (new.channel, &new.bands, &new.uncertain, &new.conflicts, &new.filled_late)
+                == (old.channel, &old.bands, &old.uncertain, &old.conflicts, &old.filled_late);
+            if has_same_marks && new.bands.iter().all(is_fixed) { new.trace.parts_from(&old.trace) } else { 0.0 }
+        };
+        let x =
+            if is_alike { self.series.iter().zip(&old.series).map(parting).fold(frame.right(), f64::min) } else { 0.0 };
+        (x - frame.px(PEN_REACH)) as u32
     }
 }

@@ -9,6 +9,10 @@ use std::ops::Range;
 /// A column with more runs than this shows the rest as its two extremes.
 const MOST_RUNS_PER_COLUMN: usize = 4;
 
+/// More chunks than this in view are unlikely to be in the processor's cache.
+const DENSE_CHUNKS: usize = 100;
+const WARMED_COLUMNS: i32 = 32;
+
 /// `x` in device pixels, and a value.
 pub type Vertex = (f64, f64);
 
@@ -44,6 +48,22 @@ impl Trace {
         [0].iter().chain(&self.ends).zip(&self.ends).map(|(start, end)| &self.vertices[*start..*end])
     }
 
+    /// The `x` up to which it is the same as `other`.
+    pub fn parts_from(&self, other: &Self) -> f64 {
+        let closed = |trace: &Self| trace.ends.len().saturating_sub(1);
+        if (&self.dots, &self.ticks, &self.ends[..closed(self)])
+            != (&other.dots, &other.ticks, &other.ends[..closed(other)])
+        {
+            return 0.0;
+        }
+        let shared = self.vertices.iter().zip(&other.vertices).take_while(|(own, other)| own == other).count();
+        match shared {
+            _ if shared == self.vertices.len().max(other.vertices.len()) => f64::INFINITY,
+            0 => 0.0,
+            _ => self.vertices[shared - 1].0,
+        }
+    }
+
     pub fn extent(&self) -> Extent {
         self.vertices.iter().chain(&self.dots).fold(Extent::EMPTY, |extent, vertex| extent.with(vertex.1))
     }
@@ -73,7 +93,14 @@ impl Tracer<'_> {
         let breaks = site.breaks(channel, reach);
         let mut breaks = reach.among(&breaks);
         let (mut column_end, mut centre, mut runs_in_column) = (Millis::MIN, 0.0, 0);
+        let is_dense = end.chunks_after(at) > DENSE_CHUNKS;
+        let mut warmed_to = f64::MIN;
         while at < end {
+            if is_dense && centre >= warmed_to {
+                let edges = (1..=WARMED_COLUMNS).map(|ahead| self.viewport.time_at(centre + 0.5 + f64::from(ahead)));
+                columns.warm(at, edges);
+                warmed_to = centre + f64::from(WARMED_COLUMNS);
+            }
             let is_joined = columns.sample(at).0 >= joined_from;
             if is_joined && runs_in_column < MOST_RUNS_PER_COLUMN {
                 // Points that have room to themselves need no reducing.

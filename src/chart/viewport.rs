@@ -17,7 +17,7 @@ pub struct Frame {
 impl Frame {
     /// CSS pixels as whole device pixels.
     pub fn px(&self, css: f64) -> f64 {
-        (css * self.ratio).round().max(1.0)
+        (css * self.ratio + 0.5).floor().max(1.0)
     }
 
     pub fn left(&self) -> f64 {

@@ -10,7 +10,10 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const PIECE: usize = 1 << 18;
+/// The text that each thread reads at a time.
+const PIECE: usize = 1 << 20;
+/// Folding is done in order, so more would gain little.
+const MOST_THREADS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -50,15 +53,17 @@ fn read(path: &Path, config: &Config, recording: &mut Recording, progress: &mut 
     let bytes: Box<dyn Read> =
         if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
     let (mut text, mut reader) = (settings::as_text(bytes, config)?, FileReader::new(config, settings::zone)?);
-    let mut piece = vec![0; PIECE];
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let mut piece = Vec::with_capacity(threads * PIECE);
     loop {
-        let length = text.read(&mut piece)?;
+        piece.clear();
+        let length = text.by_ref().take((threads * PIECE) as u64).read_to_end(&mut piece)?;
         if length == 0 {
             reader.finish()
         } else {
-            reader.push(&piece[..length])
+            reader.push(&piece)
         }
-        while reader.work(recording)? {}
+        reader.work_in_parallel(recording, threads)?;
         if length == 0 {
             return Ok(recording.check_readable()?);
         }

@@ -40,8 +40,7 @@ impl Trial {
             }
             Ok(())
         })?;
-        let mut delays: Vec<_> = windows.values().map(|window| window.0).collect();
-        delays.sort_unstable();
+        let delays = windows.values().map(|window| window.0).collect();
         Ok(Self { debounce, delays, corrected: windows.values().filter(|window| window.1).count() })
     }
 
@@ -51,7 +50,7 @@ impl Trial {
 
     fn row(&self) -> Row {
         let delay = |percent| {
-            percentile(&self.delays, percent).map_or("–".into(), |delay| {
+            percentile(&mut self.delays.clone(), percent).map_or("–".into(), |delay| {
                 format!("{}{}", if delay < 0 { "-" } else { "" }, say_duration(delay.abs()))
             })
         };

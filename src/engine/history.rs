@@ -37,6 +37,7 @@ impl Engine {
     /// The clock that stamped arrivals was wrong, so nothing that has arrived is current until it is sent again.
     pub fn distrust_ages(&mut self) {
         self.site.untimed_to = self.now;
+        self.watch.doubt_all(&self.site);
     }
 
     fn replayed(&self, config: Config, now: Millis, keeps_later: bool) -> Self {

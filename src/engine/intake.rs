@@ -131,23 +131,26 @@ impl Engine {
         received
     }
 
-    #[inline]
-    pub(super) fn resolve(&mut self, name: Name<'_>) -> Result<usize> {
+    #[inline(always)]
+    fn resolve(&mut self, name: Name<'_>) -> Result<usize> {
         let guess = self.staged.get(self.last_channel).map_or(0, |last| last.successor);
-        let is_named = |channel: &crate::series::Channel| {
-            name.channel == Some(channel.name())
-                && name.source.map_or(self.staged[guess].goes_unsourced, |source| source == channel.source_name())
-        };
-        if guess >= self.staged.len() || !is_named(&self.site.channels[guess]) {
-            let found = self.site.admit(name)?;
-            self.staged.resize_with(self.site.channels.len(), Default::default);
-            self.staged[self.last_channel].successor = found;
-            self.staged[found].goes_unsourced |= name.source.is_none();
-            self.last_channel = found;
-            return Ok(found);
+        if let (Some(staged), Some(channel)) = (self.staged.get(guess), name.channel)
+            && (name.source.is_some() || staged.goes_unsourced)
+            && self.site.channels[guess].is_named(name.source, channel)
+        {
+            self.last_channel = guess;
+            return Ok(guess);
         }
-        self.last_channel = guess;
-        Ok(guess)
+        self.look_up(name)
+    }
+
+    pub(super) fn look_up(&mut self, name: Name<'_>) -> Result<usize> {
+        let found = self.site.admit(name)?;
+        self.staged.resize_with(self.site.channels.len(), Default::default);
+        self.staged[self.last_channel].successor = found;
+        self.staged[found].goes_unsourced |= name.source.is_none();
+        self.last_channel = found;
+        Ok(found)
     }
 
     #[inline]
@@ -167,7 +170,7 @@ impl Engine {
             && received == self.now
             && (staged.is_waiting || staged.batch.is_empty());
         if staged.is_waiting && !can_wait {
-            self.settle();
+            self.fold_staged(true);
         }
         let staged = self.open_batch(index, can_wait);
         staged.is_snapshot |= is_snapshot;

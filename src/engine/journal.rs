@@ -149,7 +149,7 @@ impl Engine {
         if !memo.epochs.iter().all(is_sound) || !memo.epochs.is_sorted_by_key(|epoch| epoch.from) {
             refuse!("a channel's stored intervals are impossible");
         }
-        let index = self.resolve(Name::new(&memo.source, &memo.channel))?;
+        let index = self.look_up(Name::new(&memo.source, &memo.channel))?;
         let channel = &mut self.site.channels[index];
         channel.settings.unit = channel.settings.unit.take().or(memo.unit);
         (channel.counts, channel.first_arrival, channel.paced_from) =

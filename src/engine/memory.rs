@@ -2,6 +2,7 @@
 
 use super::Engine;
 use crate::model::MOST_CHANNELS;
+use crate::model::order;
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{Millis, Span};
 
@@ -31,7 +32,7 @@ impl Engine {
         (self.unweighed, self.weighed_version) = (0, self.gate.version);
         let mut surplus = self.bytes().checked_sub(budget)? + budget / 8;
         let mut weights: Vec<_> = self.weights().filter(|(time, _)| *time < DUSK).collect();
-        weights.sort_unstable();
+        order::sort(&mut weights);
         let is_enough = |(_, bytes): &&(Millis, usize)| {
             surplus = surplus.saturating_sub(*bytes);
             surplus == 0

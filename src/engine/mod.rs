@@ -179,7 +179,7 @@ impl Engine {
     #[inline]
     fn advance(&mut self, time: Millis, through: bool) {
         if through || self.has_news || self.has_follow_ups() {
-            self.settle();
+            self.fold_staged(!through);
         }
         loop {
             let due = self.next_timeout();
@@ -192,7 +192,7 @@ impl Engine {
             if self.watch.postpone(due, waiting) {
                 continue;
             }
-            self.settle();
+            self.fold_staged(!through);
             self.now = self.now.max(due);
             self.watch.fire(&self.site, self.now, &mut self.gate.events);
             if !self.is_mirror {

@@ -4,6 +4,7 @@ use super::{Engine, Rejection};
 use crate::gate::{Duty, Window, WindowState};
 use crate::model::config::Mode;
 use crate::model::ledger::{Counts, Epoch, Standing};
+use crate::model::order;
 use crate::model::rhythm::percentile;
 use crate::model::{Gap, Millis, Reading, Span};
 use crate::series::{Cadence, Channel, Source};
@@ -101,7 +102,7 @@ impl Engine {
     pub fn report_on(&self, span: Span) -> Report {
         let mut channels: Vec<_> =
             self.site.channels.iter().map(|channel| self.channel_report(channel, span)).collect();
-        channels.sort_by(|one, other| one.id.cmp(&other.id));
+        order::sort_by(&mut channels, |one, other| one.id.cmp(&other.id));
         let mut windows = vec![];
         for run in self.gate.windows(span) {
             let run = run.part(self.gate.align(span));
@@ -231,12 +232,13 @@ impl Engine {
                 delays.push(delay);
             }
         }
-        let finish = |(report, mut delays): (SourceReport, Vec<Millis>)| {
-            delays.sort_unstable();
-            SourceReport { delay_p50_ms: percentile(&delays, 50), delay_p95_ms: percentile(&delays, 95), ..report }
+        let finish = |(report, mut delays): (SourceReport, Vec<Millis>)| SourceReport {
+            delay_p50_ms: percentile(&mut delays, 50),
+            delay_p95_ms: percentile(&mut delays, 95),
+            ..report
         };
         let mut reports: Vec<_> = reports.into_iter().map(finish).collect();
-        reports.sort_by(|one, other| one.id.cmp(&other.id));
+        order::sort_by(&mut reports, |one, other| one.id.cmp(&other.id));
         reports
     }
 }

@@ -8,16 +8,29 @@ use crate::series::{Origin, Version};
 
 /// An unlisted source is required after this many observations, so that a stray message blocks nothing.
 const OBSERVATIONS_TO_JOIN: u8 = 5;
+/// More channels than this are unlikely to be in the processor's cache.
+const CACHED_CHANNELS: usize = 500;
+const WARMED_CHANNELS: usize = 32;
 
 impl Engine {
     /// Folds what [`Self::take_observation`] has staged. Call it before reading.
     #[inline]
     pub fn settle(&mut self) {
+        self.fold_staged(false);
+    }
+
+    /// `has_more` says that messages from later instants follow in the same intake, so lulls are worth finding.
+    #[inline]
+    pub(super) fn fold_staged(&mut self, has_more: bool) {
         if self.staged_channels.is_empty() && !self.has_follow_ups() {
             return;
         }
         self.has_news = false;
         for position in 0..self.staged_channels.len() {
+            if position % WARMED_CHANNELS == 0 && self.site.channels.len() > CACHED_CHANNELS {
+                let coming = self.staged_channels[position..].iter().take(WARMED_CHANNELS);
+                std::hint::black_box(coming.fold(0, |read, index| read ^ self.site.channels[*index].warm()));
+            }
             self.fold(self.staged_channels[position]);
         }
         if self.is_mirror || self.is_restoring {
@@ -31,7 +44,7 @@ impl Engine {
             self.watch.resolve_doubts(&self.site, self.now, &mut self.gate.events);
         }
         while let Some(index) = self.staged_channels.pop() {
-            self.staged[index].lull = self.lull(index).unwrap_or_default();
+            self.staged[index].lull = has_more.then(|| self.lull(index)).flatten().unwrap_or_default();
         }
     }
 
@@ -82,6 +95,7 @@ impl Engine {
             self.gate.allowance_changed(&self.site, index, self.now);
         }
         self.watch.observed(index, self.folded.soured || self.folded.pace_changed);
+        self.watch.extend_life(&self.site, index);
         if self.folded.added.capacity() > 1 << 16 {
             self.folded.added = vec![];
         }
@@ -119,6 +133,11 @@ impl Engine {
 
     /// Queues a sweep, merged into the last one where that is of the same kind.
     pub(super) fn sweep(&mut self, source: usize, span: Span, cue: Cue) {
+        // Windows that do not wait for the source cannot change.
+        let span = span.clip(Span::new(self.site.sources[source].required_from, DUSK));
+        if span.length() == 0 {
+            return;
+        }
         let is_alike = |other: &&mut Sweep| other.source == source && other.cue == cue && !other.carries;
         match self.gate.sweeps.iter_mut().rev().take(4).find(is_alike) {
             Some(other) => other.span = Span::new(other.span.from.min(span.from), other.span.to.max(span.to)),

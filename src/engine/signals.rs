@@ -25,7 +25,7 @@ impl Engine {
                 self.change_session(source, SessionChange { time, received, up });
             }
             Signal::Describe { source, channel, unit, on_change, interval_ms } => {
-                let channel = self.resolve(Name { source: source.as_deref(), channel: Some(&channel) })?;
+                let channel = self.look_up(Name { source: source.as_deref(), channel: Some(&channel) })?;
                 self.describe(channel, unit, on_change, interval_ms);
             }
             Signal::Disconnected { from, to } => {
@@ -34,7 +34,7 @@ impl Engine {
                 self.disconnected(from, to.map(time::checked).transpose()?);
             }
             Signal::Skipped { source, channel, duplicates, future, .. } => {
-                let channel = self.resolve(Name::new(&source, &channel))?;
+                let channel = self.look_up(Name::new(&source, &channel))?;
                 self.skip(channel, duplicates, future, received);
             }
             Signal::Rejected { cause, excerpt, received: stamp } => {

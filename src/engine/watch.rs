@@ -1,6 +1,7 @@
 //! Raises `stale` and `live` for channels, by deadline.
 
 use crate::model::ledger::{Event, EventKind, Subject};
+use crate::model::order;
 use crate::model::time::DUSK;
 use crate::model::{GapReason, Millis};
 use crate::series::{Cadence, Site, Source};
@@ -10,6 +11,8 @@ use std::collections::{BinaryHeap, VecDeque};
 #[derive(Clone, Copy, Default)]
 struct Watched {
     wake: Option<Millis>,
+    /// It is known to be live before this time, so an earlier timer need not look at the channel.
+    live_to: Option<Millis>,
     is_stale: bool,
     is_awaited: bool,
 }
@@ -57,6 +60,14 @@ impl Watch {
         }
     }
 
+    /// Notes how long a periodic channel's latest observation lasts, while that is at hand.
+    #[inline]
+    pub fn extend_life(&mut self, site: &Site, index: usize) {
+        let channel = &site.channels[index];
+        let expiry = matches!(channel.cadence(), Cadence::Periodic(_)).then(|| site.current_expiry(channel));
+        self.watched(index).live_to = expiry.flatten().map(|expiry| expiry.stale_at);
+    }
+
     pub fn doubt_all(&mut self, site: &Site) {
         self.doubts.extend(0..site.channels.len());
     }
@@ -69,7 +80,7 @@ impl Watch {
     #[inline]
     pub fn resolve_doubts(&mut self, site: &Site, now: Millis, events: &mut VecDeque<Event>) {
         if self.doubts.len() > 1 {
-            self.doubts.sort_unstable_by(|one, other| other.cmp(one));
+            order::sort_by(&mut self.doubts, |one, other| other.cmp(one));
             self.doubts.dedup();
         }
         while let Some(channel) = self.doubts.pop() {
@@ -77,12 +88,14 @@ impl Watch {
         }
     }
 
-    /// Moves on the first timer, if it is `due` and `stale_at` knows its channel to be live beyond that.
+    /// Moves on the first timer, if it is `due` and its channel is known to be live beyond that, here or by `stale_at`.
     #[inline]
     pub fn postpone(&mut self, due: Millis, stale_at: impl Fn(usize) -> Option<Millis>) -> bool {
         let Some(mut first) = self.timers.peek_mut().filter(|timer| timer.0.0 == due) else { return false };
         let channel = first.0.1;
-        let Some(later) = stale_at(channel).filter(|later| *later > due && self.channels[channel].wake == Some(due))
+        let Some(later) = stale_at(channel)
+            .or(self.channels[channel].live_to)
+            .filter(|later| *later > due && self.channels[channel].wake == Some(due))
         else {
             return false;
         };
@@ -111,6 +124,7 @@ impl Watch {
             },
         };
         let watched = self.watched(index);
+        watched.live_to = None;
         watched.is_awaited = expiry.is_some_and(|expiry| expiry.stale_at <= now) && reason.is_none();
         if std::mem::replace(&mut watched.is_stale, reason.is_some()) != reason.is_some() {
             let kind = if reason.is_some() { EventKind::Stale } else { EventKind::Live };

@@ -184,16 +184,20 @@ impl Feed {
 
     /// How far this computer's clock seems to be ahead, if every source seems off by about that much.
     pub fn suspected_clock_error(&self) -> Option<Millis> {
-        let site = self.engine().site();
-        let lags = site.sources.iter().filter_map(|source| {
-            site.clock_offset(source)
-                .map(|ahead| -ahead)
-                .or_else(|| site.channels_of(source).filter_map(|channel| channel.lateness_percentile(50)).min())
-        });
-        let (least, most) = lags.fold(None, |range, lag| {
-            Some(range.map_or((lag, lag), |(least, most): (Millis, Millis)| (least.min(lag), most.max(lag))))
-        })?;
-        (!self.clock().is_from_feed() && least.abs() >= 30 * SECOND && most - least <= least.abs() / 10)
-            .then_some(least)
+        const NOTICEABLE: Millis = 30 * SECOND;
+        if self.clock().is_from_feed() {
+            return None;
+        }
+        let (site, mut least, mut most) = (self.engine().site(), Millis::MAX, Millis::MIN);
+        for source in &site.sources {
+            let mut lag = site.clock_offset(source).map(|ahead| -ahead);
+            let channels = site.channels_of(source).take(if lag.is_some() { 0 } else { usize::MAX });
+            // One channel that is on time settles it, which spares a wide feed the rest.
+            for median in channels.filter_map(|channel| channel.lateness_percentile(50)) {
+                lag = Some(Some(median).filter(|median| *median >= NOTICEABLE)?.min(lag.unwrap_or(median)));
+            }
+            (least, most) = lag.map_or((least, most), |lag| (least.min(lag), most.max(lag)));
+        }
+        (least <= most && least.abs() >= NOTICEABLE && most - least <= least.abs() / 10).then_some(least)
     }
 }

@@ -29,7 +29,7 @@ pub struct Decoder {
     config: Config,
     zone: Rc<dyn Zone>,
     /// Channels already announced as on-change.
-    described: HashSet<(String, String)>,
+    described: HashSet<String>,
     sparkplug: sparkplug::Listener,
     topics: topics::Topics,
 }

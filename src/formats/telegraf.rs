@@ -1,5 +1,6 @@
 //! A Telegraf metric, whether it came as JSON or as line protocol.
 
+use crate::model::order;
 use crate::model::{Dialect, EventTime, Grade, Millis, Name, Observation, Result, Signal, Sink, Value};
 use crate::refuse;
 use std::borrow::Cow;
@@ -19,7 +20,7 @@ pub struct Metric<'a> {
 impl Metric<'_> {
     /// The source is the metric's name with its tag values; each field is a channel.
     pub fn send(mut self, sink: &mut (impl Sink + ?Sized)) -> Result<()> {
-        self.tags.sort();
+        order::sort(&mut self.tags);
         let source = self.tags.iter().fold(self.name.into_owned(), |source, (_, value)| source + "." + value);
         let mut grade = Grade::GOOD;
         for (key, field) in &self.fields {

@@ -11,6 +11,7 @@ pub use duty::Duty;
 pub use window::{Window, WindowState};
 
 use crate::model::ledger::{Event, Standing};
+use crate::model::order;
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{Millis, Span, SpanSet};
 use crate::series::Site;
@@ -129,9 +130,7 @@ impl Gate {
     /// Applies the touches and sweeps of one instant.
     pub(crate) fn settle(&mut self, site: &Site, now: Millis) {
         let mut touches = std::mem::take(&mut self.touches);
-        if !touches.is_sorted_by_key(|touch| (touch.start, touch.source)) {
-            touches.sort_by_key(|touch| (touch.start, touch.source));
-        }
+        order::sort_by_key(&mut touches, |touch| touch.start);
         if let (Some(first), Some(last)) = (touches.first(), touches.last()) {
             self.cover(site, Span::new(first.start, last.start.max(now) + 1), now);
         }
@@ -156,15 +155,21 @@ impl Gate {
                 window
             }
         };
-        for touches in touches.chunk_by(|one, other| one.source == other.source) {
-            let source = touches[0].source;
-            window.progress.observations += touches.iter().map(|touch| touch.added).sum::<u64>();
-            if let Some(resume) = touches.iter().filter_map(|touch| resume_point(window, site, source, touch.cue)).min()
-            {
-                window.judge(site, source, resume, Some(now));
+        // Each source is judged once, however many of its channels are touched.
+        let mut unblocked = vec![];
+        for touch in touches {
+            window.progress.observations += touch.added;
+            if let Some(resume) = resume_point(window, site, touch.source, touch.cue) {
+                unblocked.push((touch.source, resume));
             }
-            if let Some(arrived) = touches.iter().filter_map(|touch| touch.evidence_at).max() {
-                window.evidence_changed(source, arrived, &site.config);
+        }
+        order::sort(&mut unblocked);
+        for same_source in unblocked.chunk_by(|one, other| one.0 == other.0) {
+            window.judge(site, same_source[0].0, same_source[0].1, Some(now));
+        }
+        for touch in touches {
+            if let Some(arrived) = touch.evidence_at {
+                window.evidence_changed(touch.source, arrived, &site.config);
             }
         }
         self.events.extend(window.follow_completeness(site, now));
@@ -176,11 +181,16 @@ impl Gate {
         let source = &site.sources[sweep.source];
         let carries_into =
             |window: &Window| sweep.carries && window.progress.ready_at.is_some() && window.span.from < sweep.span.to;
-        let is_concerned =
-            |window: &&Window| carries_into(window) || resume_point(window, site, sweep.source, sweep.cue).is_some();
         let whole = self.align(sweep.span);
-        let concerned: Vec<_> =
-            self.windows(whole).filter(is_concerned).map(|window| window.span.clip(whole)).collect();
+        let mut concerned = vec![];
+        for window in self.windows(whole) {
+            let resume = resume_point(window, site, sweep.source, sweep.cue);
+            // Most single windows stand as they did, and need no review.
+            let differs = |resume| window.span.length() > self.width || window.would_change(site, sweep.source, resume);
+            if carries_into(window) || resume.is_some_and(differs) {
+                concerned.push(window.span.clip(whole));
+            }
+        }
         for span in concerned {
             let mut start = span.from;
             self.split(start);

@@ -74,20 +74,16 @@ impl Gate {
         present.holes(span).for_each(|absent| self.open(site, absent, now));
         // What was released stands, whatever the configuration now says.
         let mut unsettled = SpanSet::default();
-        let mut released = vec![];
-        for window in self.windows(span) {
-            if window.progress.ready_at.is_some() {
-                released.push(window.span.from)
-            } else {
-                unsettled.add(window.span)
-            }
-        }
-        released.into_iter().for_each(|start| self.review(site, start, now));
+        self.windows(span)
+            .filter(|window| window.progress.ready_at.is_none())
+            .for_each(|window| unsettled.add(window.span));
         for (span, source) in
             unsettled.spans().iter().flat_map(|span| (0..site.sources.len()).map(move |source| (*span, source)))
         {
             self.sweep(site, &Sweep { span, source, cue: Cue::Anything, carries: false }, now);
         }
+        let starts: Vec<_> = self.windows(span).map(|window| window.span.from).collect();
+        starts.into_iter().for_each(|start| self.review(site, start, now));
         self.changed = journal;
         let is_new = |window: &&Window| {
             let place = before.binary_search_by_key(&window.span.from, |verdict| verdict.start);

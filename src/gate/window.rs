@@ -3,6 +3,7 @@
 use super::duty;
 use crate::model::config::Release;
 use crate::model::ledger::{Event, EventKind, Mark, Progress, Standing, Subject};
+use crate::model::order;
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{Config, Millis, Span};
 use crate::series::Site;
@@ -102,7 +103,7 @@ impl Window {
     pub fn missing(&self, site: &Site) -> Vec<String> {
         let missing = self.marks.iter().zip(&site.sources).filter(|(mark, _)| mark.standing == Standing::Missing);
         let mut names: Vec<_> = missing.map(|(_, source)| source.name.clone()).collect();
-        names.sort();
+        order::sort(&mut names);
         names
     }
 
@@ -172,6 +173,12 @@ impl Window {
         }
     }
 
+    /// Whether [`Self::judge`] might change anything.
+    pub(super) fn would_change(&self, site: &Site, source: usize, resume: u32) -> bool {
+        let judged = duty::judge(site, &site.sources[source], self.first(&site.config), resume, self.progress.ended);
+        judged != (self.mark(source).standing, self.mark(source).blocker)
+    }
+
     pub(super) fn set_standing(&mut self, source: usize, standing: Standing) -> &mut Mark {
         if source >= self.marks.len() {
             self.marks.resize(source + 1, Mark::default());
@@ -185,10 +192,10 @@ impl Window {
 
     pub(super) fn evidence_changed(&mut self, source: usize, now: Millis, config: &Config) {
         if let Some(mark) = self.marks.get_mut(source).filter(|mark| mark.standing != Standing::NotRequired) {
-            mark.evidence_at = now;
+            mark.evidence_at = mark.evidence_at.max(now);
             self.progress.changed_at = self.progress.changed_at.max(Some(now));
             if self.progress.ready_at.is_some() && self.progress.closed {
-                self.progress.correct_at = Some(now + config.debounce());
+                self.progress.correct_at = self.progress.correct_at.max(Some(now + config.debounce()));
             }
         }
     }

@@ -34,6 +34,17 @@ impl<'a> Name<'a> {
         Self { source: Some(source), channel: Some(channel) }
     }
 
+    /// Writes into `key` a text that no other name has, for looking it up with no allocation.
+    pub(crate) fn key(self, key: &mut String) -> &str {
+        key.clear();
+        for part in [self.source, self.channel] {
+            // Its length first, as a part may hold any character.
+            key.push(part.and_then(|part| char::from_u32(1 + part.len() as u32 % 0x8000)).unwrap_or('\0'));
+            key.push_str(part.unwrap_or_default());
+        }
+        key
+    }
+
     /// Splits `source/channel` at its first slash.
     pub fn from_id(id: &'a str) -> Self {
         id.split_once('/')
@@ -68,6 +79,7 @@ impl Observation<'_> {
     }
 
     /// The stated quality, or bad where the value is not a finite number.
+    #[inline]
     pub fn quality(&self) -> Quality {
         match self.value {
             Some(Value::Number(number)) if !number.is_finite() => Quality::Bad,
@@ -76,6 +88,7 @@ impl Observation<'_> {
     }
 
     /// Whether time, value and arrival say everything about it.
+    #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.grade.quality == Quality::Good && self.grade.status.is_none() && self.revision == 0 && self.id.is_none()
     }

@@ -5,6 +5,7 @@ pub mod config;
 mod error;
 pub mod ledger;
 mod message;
+pub mod order;
 mod quality;
 mod reading;
 mod recording;
@@ -20,6 +21,7 @@ pub use quality::{Dialect, Grade, Quality};
 pub use reading::{Gap, GapReason, Reading, State};
 pub use recording::{Recording, Replay};
 pub use spans::{Span, SpanSet};
+pub(crate) use text::same_bytes;
 pub use text::{count_of, excerpt, grouped};
 pub use time::{ArrivalTime, EventTime, Millis};
 

@@ -29,6 +29,14 @@ fn rounded(median: Millis) -> Millis {
     nearest.find(|round| 20 * (round - median).abs() <= median).unwrap_or(median)
 }
 
-pub fn percentile(sorted: &[Millis], percent: usize) -> Option<Millis> {
-    sorted.get((sorted.len().checked_sub(1)? * percent + 50) / 100).copied()
+/// Leaves `samples` sorted.
+pub fn percentile(samples: &mut [Millis], percent: usize) -> Option<Millis> {
+    samples.sort_unstable();
+    samples.get(percentile_place(samples.len(), percent)?).copied()
+}
+
+/// Where a percentile lies among `count` sorted samples.
+#[inline]
+pub fn percentile_place(count: usize, percent: usize) -> Option<usize> {
+    Some((count.checked_sub(1)? * percent + 50) / 100)
 }

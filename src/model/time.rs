@@ -74,7 +74,7 @@ pub fn parse_duration(text: &str) -> Result<Millis> {
             "w" | "week" | "weeks" => Some(7 * DAY),
             _ => None,
         };
-        let (Ok(number), Some(scale)) = (number.parse::<f64>(), scale) else {
+        let (Ok(number), Some(scale)) = (fast_float2::parse::<f64, _>(number), scale) else {
             refuse!(
                 "{text:?} is not a duration; write a number and a unit, such as \"500ms\", \"10s\", \"1m\" or \"2h\""
             );

@@ -2,6 +2,7 @@
 
 use super::words::age;
 use super::{Lens, Tone, reason_words};
+use crate::model::order;
 use crate::model::time::say_duration;
 use crate::model::{GapReason, State, count_of};
 use crate::series::Channel;
@@ -64,7 +65,7 @@ impl Lens<'_> {
         }
         let mut alerts: Vec<_> =
             groups.into_iter().map(|((cause, _), channels)| self.alert(cause, &channels)).collect();
-        alerts.sort_by_key(|alert| std::cmp::Reverse(alert.tone));
+        order::sort_by_key(&mut alerts, |alert| std::cmp::Reverse(alert.tone));
         alerts
     }
 

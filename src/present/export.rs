@@ -1,6 +1,7 @@
 //! A range as CSV: one row per observation or gap, and none invented.
 
 use super::Lens;
+use crate::model::order;
 use crate::model::{Millis, Quality, Span, State, Value};
 use std::fmt::Write;
 
@@ -34,7 +35,7 @@ impl Lens<'_> {
             let mut holes: Vec<_> = gaps
                 .chain(unloaded.map(|part| (part.from, Some(part.to), "unknown", String::new(), "not-loaded".into())))
                 .collect();
-            holes.sort();
+            order::sort(&mut holes);
             let mut holes = holes.into_iter().peekable();
             let mut write_holes_before = |csv: &mut String, time: Millis| {
                 while let Some((from, to, state, status, reason)) = holes.next_if(|hole| hole.0 < time) {

@@ -2,6 +2,7 @@
 
 use super::words::with_unit;
 use super::{Lens, number, percent};
+use crate::model::order;
 use crate::model::time::{DUSK, say_duration};
 use crate::model::{Millis, Span, count_of, grouped};
 use crate::series::{Cadence, Channel, Oddity};
@@ -65,7 +66,7 @@ impl Lens<'_> {
                     .map(|gap| (gap.from, None, index)),
             );
         }
-        gaps.sort_unstable_by_key(|(from, to, index)| {
+        order::sort_by_key(&mut gaps, |(from, to, index)| {
             (Reverse(if longest_first { to.unwrap_or(self.now) - from } else { to.unwrap_or(DUSK) }), *index)
         });
         let shown = gaps.iter().take(rows.end).skip(rows.start).map(|&(from, to, index)| {
@@ -81,7 +82,9 @@ impl Lens<'_> {
     /// The sources that delay readiness, worst first.
     pub fn ranking(&self, span: Span, most: usize) -> Table {
         let mut reports = self.engine.source_reports(span);
-        reports.sort_by_key(|report| Reverse((report.missing + report.pushed_out, report.last, report.delay_p95_ms)));
+        order::sort_by_key(&mut reports, |report| {
+            Reverse((report.missing + report.pushed_out, report.last, report.delay_p95_ms))
+        });
         let rows = reports.iter().take(most).map(|report| {
             let counts = [report.missing, report.last, report.pushed_out].map(grouped);
             Row::new(
@@ -225,7 +228,7 @@ impl Lens<'_> {
             entries.extend(gaps.iter().rev().take(rows.end).map(|gap| (gap.from, Some(Some(gap.to)), index)));
             entries.extend(open.map(|gap| (gap.from, Some(None), index)));
         }
-        entries.sort_unstable_by_key(|(time, gap, index)| (Reverse(*time), gap.is_none(), *index));
+        order::sort_by_key(&mut entries, |(time, gap, index)| (Reverse(*time), gap.is_none(), *index));
         let shown = entries.iter().take(rows.end).skip(rows.start).map(|&(time, gap, index)| {
             let channel = &site.channels[index];
             let (value, note) = match gap.map(|to| site.explain(channel, time, to, self.now)) {

@@ -5,6 +5,7 @@ use crate::gate::{Duty, Window, WindowState};
 use crate::model::config::Release;
 use crate::model::count_of;
 use crate::model::ledger::Standing;
+use crate::model::order;
 use crate::model::time::{DAWN, DAY, say_duration, spell_duration};
 use crate::series::Source;
 
@@ -134,7 +135,7 @@ impl Lens<'_> {
         let Some(window) = window else { return Table::new(HEAD, [], 0) };
         let sources = self.site().sources.iter().enumerate().map(|(index, source)| (source, window.mark(index)));
         let mut required: Vec<_> = sources.filter(|(_, mark)| mark.standing != Standing::NotRequired).collect();
-        required.sort_by_key(|(_, mark)| (mark.standing, std::cmp::Reverse(mark.evidence_at)));
+        order::sort_by_key(&mut required, |(_, mark)| (mark.standing, std::cmp::Reverse(mark.evidence_at)));
         let moment = |time, otherwise: &str| if time > DAWN { self.when(time) } else { otherwise.into() };
         let rows = required.iter().take(MOST_ROWS).map(|(source, mark)| {
             let count = self.engine.source_count(source, window);

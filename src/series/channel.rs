@@ -7,8 +7,9 @@ use super::versions::{self, Version, Versions};
 use super::{Columns, Point, Tag};
 use crate::model::config::{Allowance, ChannelConfig, Mode};
 use crate::model::ledger::Counts;
+use crate::model::order;
 use crate::model::time::{DAWN, DUSK};
-use crate::model::{Grade, Millis, Observation, Quality, Span, SpanSet, Value};
+use crate::model::{Grade, Millis, Observation, Quality, Span, SpanSet, Value, same_bytes};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -110,6 +111,14 @@ impl Channel {
         &self.id[..self.source_length]
     }
 
+    /// Whether it has this name, and this source where one is given.
+    #[inline(always)]
+    pub(crate) fn is_named(&self, source: Option<&str>, name: &str) -> bool {
+        let (own_source, own_name) = self.id.as_bytes().split_at(self.source_length);
+        same_bytes(&own_name[1..], name.as_bytes())
+            && source.is_none_or(|source| same_bytes(own_source, source.as_bytes()))
+    }
+
     pub fn name(&self) -> &str {
         &self.id[self.source_length + 1..]
     }
@@ -134,6 +143,7 @@ impl Channel {
         self.settings.interval.is_none() && matches!(self.cadence(), Cadence::Periodic(Some(_)))
     }
 
+    #[inline]
     pub fn cadence(&self) -> Cadence {
         self.cadence_at(DUSK)
     }
@@ -237,8 +247,17 @@ impl Channel {
         point.tag.status().checked_sub(1).map(|index| &self.statuses[index][..])
     }
 
-    /// Packs an observation for storage.
+    /// Reads what the next fold will need. On data too large for the processor's cache, a loop that does nothing else
+    /// waits for many such reads at once, where the real work would wait for each in turn.
     #[inline]
+    pub(crate) fn warm(&self) -> i64 {
+        let last = self.usable.last().map_or(0, |last| last.time ^ last.received ^ last.level.to_bits() as i64);
+        let counts = self.counts.stored ^ self.allowance_total.1 ^ self.limit().unwrap_or(0) as u64;
+        last ^ counts as i64 ^ self.lateness.warm() ^ self.pace.warm() ^ self.edits.front().copied().unwrap_or(0)
+    }
+
+    /// Packs an observation for storage.
+    #[inline(always)]
     pub(crate) fn pack(&mut self, observation: Observation<'_>, time: Millis, received: Millis) -> Version {
         let status = observation.grade.status.as_deref().map_or(0, |status| self.intern(status));
         let tag = Tag::new(observation.quality(), matches!(observation.value, Some(Value::Boolean(_))), status);
@@ -341,7 +360,7 @@ impl Channel {
                 found.extend(self.usable.before(after.time).map(|before| Span::new(before.time, after.time)));
                 cursor = after.time;
             }
-            found.sort();
+            order::sort(&mut found);
             found.dedup();
             breaks.extend(found);
         }

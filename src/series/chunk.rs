@@ -1,10 +1,10 @@
 //! Up to 1,024 points in columns, with the lower levels of the min/max pyramid.
 
+use super::extent::{Extent, Total, merge, scan};
 use super::stamps::{self, Stamps};
 use crate::model::{Millis, Quality, Value};
 use std::cell::OnceCell;
 use std::ops::Range;
-use wide::f64x2;
 
 pub const CAPACITY: usize = 1024;
 const BLOCK: usize = 16;
@@ -64,39 +64,11 @@ impl Point {
     }
 }
 
-/// The lowest and highest of some values.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Extent {
-    pub low: f64,
-    pub high: f64,
-}
-
-impl Extent {
-    pub const EMPTY: Self = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
-
-    pub fn is_empty(self) -> bool {
-        self.low > self.high
-    }
-
-    /// NaN compares false, so points with no value drop out.
-    #[inline]
-    pub fn with(self, value: f64) -> Self {
-        self.union(Self { low: value, high: value })
-    }
-
-    #[inline]
-    pub fn union(self, other: Self) -> Self {
-        Self {
-            low: if other.low < self.low { other.low } else { self.low },
-            high: if other.high > self.high { other.high } else { self.high },
-        }
-    }
-}
-
 #[derive(Clone)]
 pub struct Summary {
     pub extent: Extent,
     pub longest_step: Millis,
+    total: OnceCell<Total>,
     has_uncertain: bool,
     groups: [Extent; CAPACITY / BLOCK / BLOCKS_PER_GROUP],
     blocks: Box<[Extent]>,
@@ -131,7 +103,7 @@ impl Chunk {
         &self.levels
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn point(&self, index: usize) -> Point {
         let tag = self.tags.get(index).copied().unwrap_or_default();
         Point { time: self.time(index), received: self.arrivals.get(index), level: self.levels[index], tag }
@@ -139,6 +111,33 @@ impl Chunk {
 
     pub fn points(&self) -> impl Iterator<Item = Point> + '_ {
         (0..self.len()).map(|index| self.point(index))
+    }
+
+    /// The commonest insert, done quickly: a plain point at the end, with room to spare. Returns whether it was that.
+    #[inline]
+    pub fn append(&mut self, point: &Point) -> bool {
+        let is_plain = self.tags.is_empty() && point.tag == Tag::default() && self.len() < CAPACITY;
+        let (true, Some((times, time)), Some((arrivals, received))) =
+            (is_plain, self.times.vacancy(point.time), self.arrivals.vacancy(point.received))
+        else {
+            return false;
+        };
+        times.push(time);
+        arrivals.push(received);
+        self.levels.push(point.level);
+        if self.summary.get().is_some() {
+            self.summary.take();
+        }
+        true
+    }
+
+    /// See [`super::Channel::warm`]. Reads what a search and an extent that end near `index` would.
+    #[inline]
+    pub fn warm(&self, index: usize) -> i64 {
+        let block = self.summary.get().map_or(0.0, |summary| {
+            summary.blocks[index / BLOCK].low + summary.groups[index / BLOCK / BLOCKS_PER_GROUP].low
+        });
+        self.time(index) ^ (self.levels[index] + block).to_bits() as i64
     }
 
     pub fn insert(&mut self, index: usize, points: &[Point]) {
@@ -186,8 +185,13 @@ impl Chunk {
             groups.iter_mut().zip(blocks.chunks(BLOCKS_PER_GROUP)).for_each(|(group, blocks)| *group = merge(blocks));
             let longest_step = (1..self.len()).map(|index| self.time(index) - self.time(index - 1)).max().unwrap_or(0);
             let has_uncertain = self.tags.iter().any(|tag| tag.quality() == Quality::Uncertain);
-            Summary { extent: merge(&groups), longest_step, has_uncertain, groups, blocks }
+            Summary { extent: merge(&groups), longest_step, total: OnceCell::new(), has_uncertain, groups, blocks }
         })
+    }
+
+    pub fn total(&self, range: Range<usize>) -> Total {
+        let of_range = || Total::of(&self.levels[range.clone()]);
+        if range.len() == self.len() { *self.summary().total.get_or_init(of_range) } else { of_range() }
     }
 
     /// Widens `known` by the values in `range`. Loose ends are read only where their block could widen it.
@@ -220,26 +224,4 @@ impl Chunk {
             self.times.bytes() + self.arrivals.bytes() + self.levels.capacity() * 8 + self.tags.capacity() * 2;
         size_of::<Self>() + columns + self.len().div_ceil(BLOCK) * size_of::<Extent>()
     }
-}
-
-#[inline]
-fn scan(levels: &[f64]) -> Extent {
-    gather(levels.iter().map(|level| f64x2::splat(*level)))
-}
-
-#[inline]
-fn merge(extents: &[Extent]) -> Extent {
-    gather(extents.iter().map(|extent| f64x2::from([extent.low, extent.high])))
-}
-
-/// The lowest of each pair's first and the highest of its second. As vectors it has no branch for noise to mislead.
-#[inline(always)]
-fn gather(pairs: impl Iterator<Item = f64x2>) -> Extent {
-    let (signs, mut least) = (f64x2::from([1.0, -1.0]), f64x2::splat(f64::INFINITY));
-    for pair in pairs {
-        let pair = pair * signs;
-        least = pair.simd_lt(least).select(pair, least);
-    }
-    let [low, high] = (least * signs).to_array();
-    Extent { low, high }
 }

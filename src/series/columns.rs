@@ -1,6 +1,7 @@
 //! Points with distinct times, in order, held in chunks so that a late insert or an eviction moves little.
 
-use super::chunk::{CAPACITY, Chunk, Extent, Point};
+use super::chunk::{CAPACITY, Chunk, Point};
+use super::extent::{Extent, Total};
 use crate::model::{Millis, Quality, Span};
 use std::ops::Range;
 
@@ -18,14 +19,16 @@ impl Slot {
         Self { first: points[0].time, last: points[points.len() - 1].time, chunk }
     }
 
-    /// Guesses by proportion, which is exact for a steady rate.
+    /// Where `time` would be by proportion, which is exact for a steady rate.
+    #[inline(always)]
+    fn guess(&self, time: Millis) -> usize {
+        let (share, last) = ((time - self.first) as f64 / (self.last - self.first) as f64, self.chunk.len() - 1);
+        ((share * last as f64) as usize).min(last)
+    }
+
     #[inline]
     fn search(&self, time: Millis) -> usize {
-        if time <= self.first {
-            return 0;
-        }
-        let share = (time - self.first) as f64 / (self.last - self.first) as f64;
-        self.chunk.search(time, (share * (self.chunk.len() - 1) as f64) as usize)
+        if time <= self.first { 0 } else { self.chunk.search(time, self.guess(time)) }
     }
 }
 
@@ -37,6 +40,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn chunks_after(self, start: Self) -> usize {
+        self.slot.saturating_sub(start.slot)
+    }
+
     /// Whether it is plain, without counting across chunks, that at most `count` points lie before `end`.
     #[inline]
     pub fn is_within(self, count: usize, end: Self) -> bool {
@@ -88,6 +95,19 @@ impl Columns {
             slot += 1;
         }
         Place { slot, index: self.slots.get(slot).map_or(0, |slot| slot.search(time)) }
+    }
+
+    /// See [`super::Channel::warm`]. Reads ahead at each of these rising times, which lie after `from`.
+    #[inline(never)]
+    pub fn warm(&self, from: Place, times: impl Iterator<Item = Millis>) {
+        let (mut slots, mut read) = (&self.slots[from.slot..], 0);
+        for time in times {
+            while slots.len() > 1 && slots[0].last < time {
+                slots = &slots[1..];
+            }
+            read ^= slots[0].chunk.warm(slots[0].guess(time));
+        }
+        std::hint::black_box(read);
     }
 
     pub fn get(&self, place: Place) -> Option<Point> {
@@ -180,11 +200,14 @@ impl Columns {
 
     /// The mean of the points that have a value.
     pub fn mean(&self, span: Span) -> Option<f64> {
-        let levels = || self.pieces(self.places(span)).flat_map(|(chunk, range)| &chunk.levels()[range]);
-        let valued = || levels().filter(|level| !level.is_nan());
-        let (count, sum) = valued().fold((0.0, 0.0), |(count, sum), level| (count + 1.0, sum + level));
+        let pieces = || self.pieces(self.places(span));
+        let total = pieces().fold(Total::default(), |total, (chunk, range)| total.plus(chunk.total(range)));
         // Dividing first is less exact, but cannot overflow.
-        (count > 0.0).then(|| if sum.is_finite() { sum / count } else { valued().map(|level| level / count).sum() })
+        let shares = || {
+            let levels = pieces().flat_map(|(chunk, range)| &chunk.levels()[range]).filter(|level| !level.is_nan());
+            levels.map(|level| level / f64::from(total.count)).sum()
+        };
+        (total.count > 0).then(|| if total.mean().is_finite() { total.mean() } else { shares() })
     }
 
     pub fn extent_in(&self, span: Span) -> Extent {
@@ -234,7 +257,18 @@ impl Columns {
     }
 
     /// Adds sorted points that all fall between the same two neighbours.
-    pub fn insert(&mut self, mut points: &[Point]) {
+    #[inline]
+    pub fn insert(&mut self, points: &[Point]) {
+        if let ([point], Some(slot)) = (points, self.slots.last_mut())
+            && point.time > slot.last
+            && slot.chunk.append(point)
+        {
+            return slot.last = point.time;
+        }
+        self.insert_anywhere(points);
+    }
+
+    fn insert_anywhere(&mut self, mut points: &[Point]) {
         let place = self.seek(points[0].time);
         if place.index > 0 {
             let slot = &mut self.slots[place.slot];

@@ -3,6 +3,7 @@
 mod channel;
 mod chunk;
 mod columns;
+mod extent;
 mod fold;
 mod gaps;
 mod lateness;
@@ -14,8 +15,9 @@ mod tally;
 mod versions;
 
 pub use channel::{Cadence, Channel, Oddity};
-pub use chunk::{Extent, Point, Tag};
+pub use chunk::{Point, Tag};
 pub use columns::{Columns, Place};
+pub use extent::Extent;
 pub(crate) use fold::{Folded, Origin};
 pub(crate) use source::SessionChange;
 pub use source::Source;
@@ -168,7 +170,7 @@ impl Site {
 
     /// How far a source's clock seems to run ahead: the median of its channels' lateness, where that is negative.
     pub fn clock_offset(&self, source: &Source) -> Option<Millis> {
-        let least = self.channels_of(source).filter_map(|channel| channel.lateness.percentile(50)).min();
-        source.ran_ahead.or(least.filter(|lateness| *lateness < 0).map(|lateness| -lateness))
+        let least = || self.channels_of(source).filter_map(|channel| channel.lateness.negative_median()).min();
+        source.ran_ahead.or_else(|| least().map(|lateness| -lateness))
     }
 }

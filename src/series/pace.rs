@@ -34,6 +34,13 @@ impl Pace {
         self.epochs.iter().rev().find(|epoch| epoch.from <= time).copied()
     }
 
+    /// See [`super::Channel::warm`].
+    #[inline]
+    pub(super) fn warm(&self) -> Millis {
+        let step = self.steps.get(self.steps_seen % LASTING_STEPS).copied();
+        step.unwrap_or(0) ^ self.epochs.last().map_or(0, |epoch| epoch.from)
+    }
+
     /// Takes over what was inferred elsewhere.
     pub fn resume(&mut self, epochs: Vec<Epoch>, latest: Option<Millis>) {
         let steps_seen = if epochs.is_empty() { 0 } else { LASTING_STEPS };
@@ -96,7 +103,9 @@ impl Pace {
         // A handful of random steps often looks rhythmic, so only a longer sample may pass with half on the beat.
         let first_guess = found.filter(|found| is_clear(found) || is_young && self.steps_seen > 2 * FEWEST_STEPS);
         let epoch = match current {
-            None if periodic => Epoch { from: DAWN, interval_ms: found.or_else(|| self.median()) },
+            None if periodic => {
+                Epoch { from: DAWN, interval_ms: found.or_else(|| percentile(&mut self.steps.clone(), 50)) }
+            }
             None if !is_young && first_guess.is_none() && !self.epochs.is_empty() => return false,
             None => {
                 Epoch { from: if is_young || self.epochs.is_empty() { DAWN } else { time }, interval_ms: first_guess }
@@ -116,12 +125,6 @@ impl Pace {
         self.epochs.retain(|earlier| earlier.from < epoch.from);
         self.epochs.push(epoch);
         changed
-    }
-
-    fn median(&self) -> Option<Millis> {
-        let mut sorted = self.steps.clone();
-        sorted.sort_unstable();
-        percentile(&sorted, 50)
     }
 
     /// History that arrives from before the first examined point may have been kept at another rate.

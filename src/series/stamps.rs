@@ -20,6 +20,14 @@ impl Stamps {
         }
     }
 
+    /// The offset that `time` would have, if it can be added with no more room and no wider column.
+    #[inline]
+    pub fn vacancy(&mut self, time: Millis) -> Option<(&mut Vec<i32>, i32)> {
+        let Self::Narrow { base, offsets } = self else { return None };
+        let offset = i32::try_from(time - *base).ok().filter(|_| offsets.len() < offsets.capacity())?;
+        Some((offsets, offset))
+    }
+
     pub fn insert(&mut self, index: usize, times: impl ExactSizeIterator<Item = Millis> + Clone) {
         if let Self::Narrow { base, offsets } = self {
             if offsets.is_empty() {

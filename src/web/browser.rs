@@ -37,7 +37,11 @@ pub fn monotonic() -> Millis {
 /// Lends a string as UTF-8, or a buffer as it is. More than `most` bytes are not copied in full.
 pub fn with_bytes<T>(data: &JsValue, most: usize, read: impl FnOnce(&[u8]) -> T) -> T {
     let mut buffer = BUFFER.take();
-    let mut room = |length: usize| buffer.resize(buffer.len().max(length), 0);
+    let mut room = |length: usize| {
+        if buffer.len() < length {
+            buffer = vec![0; length.next_multiple_of(1 << 16)];
+        }
+    };
     let length = if data.is_string() {
         let room_needed = (data.unchecked_ref::<JsString>().length() as usize).saturating_mul(3).min(most + 4);
         room(room_needed);
@@ -67,4 +71,9 @@ pub fn to_js(value: &impl Serialize) -> Result<JsValue, JsError> {
 pub fn instant(time: f64, name: &str) -> Result<Millis, JsError> {
     let checked = freshgate::model::time::checked(time as Millis).ok().filter(|_| time.is_finite());
     checked.ok_or_else(|| JsError::new(&format!("{name} must be a time in epoch milliseconds")))
+}
+
+/// By the browser's own tables, which spares the bundle Rust's.
+pub fn lower_case(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { JsString::from(text).to_lower_case().into() }
 }

@@ -63,12 +63,8 @@ impl Scratch {
         let (width, height) = ((advance.ceil() as u32 + 2).min(SIDE), (size * 3 / 2).min(SIDE));
         let _ = context.fill_text(&text, 1.0, f64::from(height / 2 + (size * 3 + 4) / 8));
         // Whole pixels keep the spacing even, as each glyph is drawn at one sub-pixel position only.
-        Glyph {
-            advance: advance.round(),
-            left: -1,
-            width: width as usize,
-            opacity: self.pixels(width, height).chunks(4).map(|pixel| pixel[3]).collect(),
-        }
+        let opacity: Vec<_> = self.pixels(width, height).chunks(4).map(|pixel| pixel[3]).collect();
+        Glyph::new(advance.round(), 1, width as usize, &opacity)
     }
 }
 

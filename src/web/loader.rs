@@ -10,7 +10,7 @@ use freshgate::{Config, Millis, Signal};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
-const SLICE: Millis = 10;
+const SLICE: Millis = 8;
 const ROWS_AT_ONCE: usize = 4000;
 
 #[wasm_bindgen]

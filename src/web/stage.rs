@@ -1,8 +1,9 @@
 //! One mounted element: its view, its canvases and when each is refreshed.
 
 use crate::hub::{Hub, TICK};
+use crate::observer::Observer;
 use crate::palette::Palette;
-use crate::surface::{Observer, Surface};
+use crate::surface::Surface;
 use crate::ui::{Options, Ui};
 use crate::views;
 use freshgate::{Engine, Millis};

@@ -1,23 +1,18 @@
 //! One canvas: its size, whether it is on screen, and whether it needs painting.
 
-use crate::failure::has_failed;
 use crate::glyphs::{SCRATCH, context_of};
+use crate::observer::Observer;
 use crate::palette::Palette;
 use crate::ui::{Ui, resolve};
 use freshgate::chart::{Fingerprint, Frame, Grid, Raster, Scene, Viewport};
 use freshgate::model::config::Limits;
 use freshgate::present::Lens;
 use freshgate::{Millis, Span};
-use js_sys::Array;
 use leptos::prelude::*;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use wasm_bindgen::Clamped;
-use wasm_bindgen::prelude::*;
-use web_sys::{
-    CanvasRenderingContext2d, Element, HtmlCanvasElement, ImageData, IntersectionObserver, IntersectionObserverEntry,
-    ResizeObserver, ResizeObserverEntry,
-};
+use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 
 /// The most that every browser allows.
 const MOST_PIXELS: f64 = 4096.0 * 4096.0;
@@ -26,43 +21,6 @@ const LONGEST_SIDE: f64 = 16_000.0;
 thread_local! {
     /// Canvases are painted one at a time, so they share their pixels.
     static RASTER: RefCell<Raster> = RefCell::default();
-}
-
-/// Watches an element until dropped.
-pub struct Observer {
-    disconnect: Box<dyn Fn()>,
-    _callback: Closure<dyn FnMut(Array)>,
-}
-
-impl Observer {
-    fn callback(on_entry: impl Fn(JsValue) + 'static) -> Closure<dyn FnMut(Array)> {
-        Closure::new(move |entries: Array| entries.iter().next_back().filter(|_| !has_failed()).map_or((), &on_entry))
-    }
-
-    pub fn of_size(element: &Element, on_size: impl Fn(f64, f64) + 'static) -> Self {
-        let _callback = Self::callback(move |entry| {
-            let size = entry.unchecked_into::<ResizeObserverEntry>().content_rect();
-            on_size(size.width(), size.height());
-        });
-        let observer = ResizeObserver::new(_callback.as_ref().unchecked_ref()).unwrap_throw();
-        observer.observe(element);
-        Self { disconnect: Box::new(move || observer.disconnect()), _callback }
-    }
-
-    fn of_visibility(element: &Element, on_change: impl Fn(bool) + 'static) -> Self {
-        let _callback = Self::callback(move |entry| {
-            on_change(entry.unchecked_into::<IntersectionObserverEntry>().is_intersecting())
-        });
-        let observer = IntersectionObserver::new(_callback.as_ref().unchecked_ref()).unwrap_throw();
-        observer.observe(element);
-        Self { disconnect: Box::new(move || observer.disconnect()), _callback }
-    }
-}
-
-impl Drop for Observer {
-    fn drop(&mut self) {
-        (self.disconnect)();
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +40,7 @@ struct Setting {
 }
 
 enum Painted {
-    Chart(Fingerprint),
+    Chart(Fingerprint, Scene),
     /// With the gate's version, and the monotonic clock.
     Grid(Grid, u64, Millis),
 }
@@ -172,29 +130,35 @@ impl Surface {
         let old = painted.as_mut().filter(|(old, _)| *old == setting).map(|(_, painted)| painted);
         let has_moved = self.viewport.get_untracked() != viewport;
         let new = RASTER.with_borrow_mut(|raster| {
-            let new = SCRATCH.with(|glyphs| match self.content {
+            let (new, from) = match self.content {
                 Content::Chart(ids) => {
-                    let channels = ids.with_untracked(|ids| resolve(lens, ids));
-                    if let Some(Painted::Chart(old)) = old && old.still_holds(lens.site(), &channels, viewport, lens.now) {
+                    let (site, channels) = (lens.site(), ids.with_untracked(|ids| resolve(lens, ids)));
+                    let mut old =
+                        if let Some(Painted::Chart(print, scene)) = old { Some((print, scene)) } else { None };
+                    if old.as_mut().is_some_and(|(print, _)| print.still_holds(site, &channels, viewport, lens.now)) {
                         return None;
                     }
-                    let scene = Scene::new(lens.site(), &channels, viewport, setting.scale, lens.now);
-                    raster.pen(frame, &palette.theme, glyphs).chart(&scene, lens);
-                    Some(Painted::Chart(Fingerprint::new(lens.site(), &channels, viewport, scene.scale, lens.now)))
+                    let scene = Scene::new(site, &channels, viewport, setting.scale, lens.now);
+                    let from = old.map_or(0, |(_, old)| scene.differs_from(old));
+                    SCRATCH.with(|glyphs| raster.chart(&scene, from, lens, &palette.theme, glyphs));
+                    (Painted::Chart(Fingerprint::new(site, &channels, viewport, scene.scale, lens.now), scene), from)
                 }
                 Content::Grid(rows) => {
-                    let (mut grid, version, steady) = (rows.get_untracked().0, lens.engine.gate().version(), hub.clocks().1);
+                    let (mut grid, version, steady) =
+                        (rows.get_untracked().0, lens.engine.gate().version(), hub.clocks().1);
                     grid.sources.retain(|source| *source < lens.site().sources.len());
                     // Its counts are words too, and keep the same pace.
-                    let is_current = |old_version, painted_at| old_version == version || !is_forced && steady - painted_at < crate::hub::TICK / 2;
-                    if matches!(old, Some(Painted::Grid(old, old_version, at)) if *old == grid && !has_moved && is_current(*old_version, *at)) {
+                    if let Some(Painted::Grid(old, old_version, painted_at)) = old
+                        && (*old == grid && !has_moved)
+                        && (*old_version == version || !is_forced && steady - *painted_at < crate::hub::TICK / 2)
+                    {
                         return None;
                     }
-                    raster.pen(frame, &palette.theme, glyphs).grid(&grid, &viewport, lens);
-                    Some(Painted::Grid(grid, version, steady))
+                    SCRATCH.with(|glyphs| raster.pen(frame, &palette.theme, glyphs).grid(&grid, &viewport, lens));
+                    (Painted::Grid(grid, version, steady), 0)
                 }
-            })?;
-            self.present(raster, frame);
+            };
+            self.present(raster, frame, from);
             Some(new)
         });
         if let Some(new) = new {
@@ -205,7 +169,8 @@ impl Surface {
         }
     }
 
-    fn present(&self, raster: &Raster, frame: Frame) {
+    /// Shows the raster from the pixel column `from` on.
+    fn present(&self, raster: &Raster, frame: Frame, from: u32) {
         if (self.canvas.width(), self.canvas.height()) != (frame.width, frame.height) {
             self.canvas.set_width(frame.width);
             self.canvas.set_height(frame.height);
@@ -215,8 +180,19 @@ impl Surface {
             frame.width,
             frame.height,
         );
+        let (width, height) = (f64::from(frame.width.saturating_sub(from)), f64::from(frame.height));
         image
-            .and_then(|image| self.context.put_image_data(&image, 0.0, 0.0))
+            .and_then(|image| {
+                self.context.put_image_data_with_dirty_x_and_dirty_y_and_dirty_width_and_dirty_height(
+                    &image,
+                    0.0,
+                    0.0,
+                    from.into(),
+                    0.0,
+                    width,
+                    height,
+                )
+            })
             .expect("the browser refused the chart's pixels");
     }
 }

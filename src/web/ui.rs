@@ -1,6 +1,6 @@
 //! What the user has chosen in one element, as signals. Samples never enter signals: views read them through a lens.
 
-use crate::browser::instant;
+use crate::browser::{instant, lower_case};
 use crate::stage::Backstage;
 use crate::zone;
 use freshgate::model::calendar::{Utc, Zone};
@@ -233,17 +233,17 @@ impl Ui {
 
     /// The span in view, and whether it moves with the present.
     pub fn period(self, lens: &Lens<'_>) -> (Span, bool) {
-        let (length, is_moving) = (self.length.get(), !self.is_recording() && self.known_at.get().is_none());
+        let (chosen, is_moving) = (self.length.get(), !self.is_recording() && self.known_at.get().is_none());
         if let Some(range) = self.range.get() {
             return (range, false);
         }
         let whole = || lens.engine.extent().map_or(MINUTE, |extent| (lens.now - extent.from).max(SECOND));
-        let length = match length {
+        let length = match chosen {
             Some(Length::Last(length)) => length,
             Some(Length::All) if lens.engine.is_mirror() => {
                 lens.now - self.backstage().hub.feed.borrow().stored_from().max(lens.now - LONGEST_PERIOD)
             }
-            _ if length.is_some() || self.is_recording() => whole(),
+            _ if chosen.is_some() || self.is_recording() => whole(),
             // In steps, so that the axis is not forever stretching.
             _ => {
                 let (longest, whole) = (if lens.engine.is_mirror() { HOUR } else { 4 * HOUR }, whole());
@@ -251,7 +251,10 @@ impl Ui {
                 step.min(longest).max(whole.min(30 * lens.engine.config().window()) / MINUTE * MINUTE)
             }
         };
-        (Span::new(lens.now - length, lens.now), is_moving)
+        // A length that follows the data grows in steps of under 1%, or every frame would be drawn anew.
+        let step =
+            if is_moving && chosen == Some(Length::All) && length > HOUR { 1 << (length.ilog2() - 7) } else { 1 };
+        (Span::new(lens.now - (length + step - 1) / step * step, lens.now), is_moving)
     }
 
     /// The span whose readings are on the charts, which draw both of their ends.
@@ -262,14 +265,14 @@ impl Ui {
 
     /// The channels that the element's attribute and the search leave, by source.
     pub fn matching(self, lens: &Lens<'_>) -> Vec<usize> {
-        let (site, search, doubtful_only) = (lens.site(), self.search.get().to_lowercase(), self.doubtful_only.get());
+        let (site, search, doubtful_only) = (lens.site(), lower_case(&self.search.get()), self.doubtful_only.get());
         let mut channels = self.options.with(|options| match &options.channels[..] {
             [] => site.sources.iter().flat_map(|source| &source.channels).copied().collect(),
             named => resolve(lens, named),
         });
         channels.retain(|index| {
             let channel = &site.channels[*index];
-            let text = || format!("{} {}", channel.id, channel.label()).to_lowercase();
+            let text = || lower_case(&format!("{} {}", channel.id, channel.label()));
             search.split_whitespace().all(|word| text().contains(word))
                 && (!doubtful_only || !matches!(lens.current(channel).tone, Tone::Live | Tone::Delayed | Tone::Alarm))
         });

@@ -60,6 +60,15 @@ impl Zone for IntlZone {
     }
 }
 
+/// The browser's own zone, which `Date` knows without the cost of a formatter.
+struct OwnZone;
+
+impl Zone for OwnZone {
+    fn offset_at(&self, time: Millis) -> Millis {
+        (-js_sys::Date::new(&(time as f64).into()).get_timezone_offset() * MINUTE as f64) as Millis
+    }
+}
+
 /// The empty name is the browser's own zone.
 pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
     if let Some(zone) = utc_only(name).ok().or_else(|| {
@@ -67,11 +76,12 @@ pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
     }) {
         return Ok(zone);
     }
+    if name.is_empty() {
+        return Ok(Rc::new(OwnZone));
+    }
     let mut options = serde_json::json!({ "hourCycle": "h23" });
     ["year", "month", "day", "hour", "minute", "second"].iter().for_each(|part| options[part] = "numeric".into());
-    if !name.is_empty() {
-        options["timeZone"] = name.into();
-    }
+    options["timeZone"] = name.into();
     let Ok(Ok(format)) =
         js_sys::JSON::parse(&options.to_string()).map(|options| DateTimeFormat::new("en-US", &options))
     else {

@@ -14,7 +14,7 @@ struct NoText;
 
 impl Glyphs for NoText {
     fn glyph(&self, _: char, _: u32) -> Rc<Glyph> {
-        Rc::new(Glyph { advance: 6.0, ..Glyph::default() })
+        Rc::new(Glyph::new(6.0, 0, 0, &[]))
     }
 }
 
@@ -238,4 +238,35 @@ fn one_bad_window_stays_visible_across_three_months() {
     let alarmed: Vec<_> = (0..400).filter(|x| raster.pixels()[30 * 400 + x].to_le_bytes()[1] == 255).collect();
     assert_eq!(alarmed.len(), 2);
     assert!((alarmed[0] as f64 - viewport.x_of(NOON + 77_777 * 60_000)).abs() <= 1.0);
+}
+
+#[test]
+fn repainting_only_what_differs_gives_the_same_pixels_as_repainting_all() {
+    let mut partial = 0;
+    for seed in cases(60) {
+        let mut random = Rng::with_seed(seed);
+        let (mut engine, points) = series(&mut random, seed % 2 == 0);
+        let frame = Frame { width: 300, height: 120, ratio: [1.0, 1.25, 2.0, 3.0][random.usize(..4)] };
+        let (mut now, length) = (points[points.len() - 1].0, random.i64(100_000..3_000_000));
+        let view = |now| Viewport::following(frame, Span::new(now - length, now));
+        let (mut shown, mut scratch) = (Picture::new(&engine, view(now)), Raster::default());
+        for _ in 0..40 {
+            now += if random.u8(..20) == 0 { 8000 } else { 1000 };
+            let late = if random.u8(..5) == 0 { random.i64(0..length / 4) } else { 0 };
+            send(&mut engine, now, "a/x", now - late, points[points.len() - 1].1 + random.f64() - 0.5);
+            engine.handle_timeout(now);
+            let whole = Picture::new(&engine, view(now));
+            let (from, lens) =
+                (whole.scene.differs_from(&shown.scene), Lens { engine: &engine, now, zone: &Utc, is_present: true });
+            scratch.chart(&whole.scene, from, &lens, &theme(), &NoText);
+            let source = |at: usize| if at as u32 % frame.width < from { &shown.raster } else { &scratch };
+            assert!(
+                whole.raster.pixels().iter().enumerate().all(|(at, pixel)| source(at).pixels()[at] == *pixel),
+                "seed {seed}"
+            );
+            partial += usize::from(from > frame.width / 2);
+            shown = whole;
+        }
+    }
+    assert!(partial > 300, "{partial}");
 }

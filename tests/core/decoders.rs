@@ -2,10 +2,10 @@
 
 use crate::support::{NOON, cases, config, messages, record, stored, zone};
 use fastrand::Rng;
-use freshgate::formats::{Decoder, Encoder, Frames};
+use freshgate::formats::{Decoder, Encoder, FileReader, Frames};
 use freshgate::link::MqttSession;
 use freshgate::model::calendar::{Local, Utc};
-use freshgate::model::{Grade, Quality};
+use freshgate::model::{Grade, Quality, Recording};
 use freshgate::{Config, Engine, Feed, Name, Observation, Sink, Value};
 use serde_json::json;
 
@@ -123,6 +123,54 @@ fn a_file_reads_the_same_in_pieces_of_any_size() {
     }
 }
 
+/// Mostly routine lines, with now and then one that changes how later ones are read.
+fn eventful_file(random: &mut Rng) -> String {
+    let (is_csv, rarity, end) = (random.bool(), [50, 3000][random.usize(..2)], ["\n", "\r\n"][random.usize(..2)]);
+    let (mut text, step) =
+        (String::from(if is_csv { "time,source,a [m],b\n" } else { "" }), [1000, -1000][random.usize(..2)]);
+    for row in 0..16_000 {
+        // Through the hour that Berlin has twice.
+        let time = 1_792_890_000_000 + (row - 12_000) * step;
+        let local = Local::at(time, &*zone("Europe/Berlin").unwrap());
+        let (stamp, source) = (format!("{} {}", local.date(), local.seconds()), row / 5000);
+        text += &match (is_csv, random.u32(..rarity * 6)) {
+            (true, 0) => ["time,source,b,a [m]", "time,source,a [m],b"][random.usize(..2)].into(),
+            (true, 1) => format!("{stamp},s{source},1,\"two{end}lines\""),
+            (true, 2) => format!("{stamp},s{source},2,{}", ["3", "offline"][random.usize(..2)]),
+            (true, 3) => format!("{stamp},\"never closed,1"),
+            (true, 4) => "a lone\rreturn".into(),
+            (true, _) => format!("{stamp},s{source},{row},"),
+            (false, 0) => format!("[{end}{{\"source\":\"b\",{end}\"time\":{time}}}{end}]"),
+            (false, 1) => format!("{{\"type\":\"heartbeat\",\"source\":\"b\",\"time\":{time}}}"),
+            (false, 2) => format!("{{\"type\":\"config\",\"config\":{{\"window\":\"{row}h\"}}}}"),
+            (false, 3) => "{\"source\":\"cut short".into(),
+            (false, _) => format!("{{\"source\":\"s{source}\",\"time\":{time},\"value\":{row}}}"),
+        };
+        text += end;
+    }
+    text
+}
+
+#[test]
+fn a_file_reads_the_same_on_any_number_of_threads() {
+    let settings = json!({ "timezone": "Europe/Berlin" });
+    for seed in cases(24) {
+        let mut random = Rng::with_seed(seed);
+        let file = eventful_file(&mut random);
+        let (mut reader, mut shared) =
+            (FileReader::new(&config(settings.clone()), zone).unwrap(), Recording::default());
+        for piece in file.as_bytes().chunks(random.usize(300..30_000)) {
+            reader.push(piece);
+            reader.work_in_parallel(&mut shared, random.usize(1..6)).unwrap();
+        }
+        reader.read_all(b"", &mut shared).unwrap();
+        let alone = record(file.as_bytes(), &settings, usize::MAX).unwrap();
+        assert!(alone.observations() > 8000, "seed {seed}");
+        assert_eq!(shared.configuration(&settings), alone.configuration(&settings), "seed {seed}");
+        assert!(messages(shared) == messages(alone), "seed {seed}");
+    }
+}
+
 const SAMPLES: [&str; 14] = [
     r#"[{"source":"a","channel":"x","time":1783080000000,"value":4.2,"quality":"uncertain","revision":1,"received":1783080001250},{"source":"a","channel":"x","times":[1,2],"values":[1,null]}]"#,
     r#"{"type":"heartbeat","source":"a","time":1783080060000,"completeUntil":1783080060000}{"type":"clock","time":1783080060000,"rate":2}{"type":"config","config":{"window":"1s","interval":"2s","stale":"3x"}}"#,
@@ -219,5 +267,5 @@ fn a_control_message_with_an_absurd_time_is_rejected() {
     for kind in ["restoring", "restored", "disconnected"] {
         feed.push(NOON, json!({ "type": kind, "from": i64::MIN + 8, "to": 60_000 }).to_string().as_bytes());
     }
-    assert_eq!(feed.engine().rejections().count(), 3);
+    assert_eq!(feed.engine().rejections().filter(|one| one.cause.ends_with("out of range")).count(), 3);
 }

@@ -6,6 +6,8 @@ import { hasFailed, load, messageOf, working } from "./runtime.js";
 const EVENT_TYPES = ["ready", "overdue", "corrected", "revoked", "stale", "live"];
 /** Objects are turned into JSON this many at a time, to stay far below the limit on a frame. */
 const OBJECTS_PER_FRAME = 10_000;
+/** A file's stream may hand over many megabytes at once. */
+const BYTES_PER_TASK = 1 << 18;
 
 /** @type {WeakMap<Feed, FeedCore>} */
 const cores = new WeakMap();
@@ -132,21 +134,27 @@ export class Feed extends EventTarget {
 
   /** @param {Blob} file */
   async load(file) {
-    const reader = file.stream().pipeThrough(new TextDecoderStream(this.#encoding)).getReader();
+    const [reader, decoder] = [file.stream().getReader(), new TextDecoder(this.#encoding)];
     const loader = new (working().Loader)(coreOf(this));
     const turn = ++this.#loads;
     const mayGoOn = () => {
       if (turn !== this.#loads) throw new DOMException("A later load() took over.", "AbortError");
       return coreOf(this);
     };
+    const work = async () => {
+      do await nextTask();
+      while (mayGoOn() && loader.work());
+    };
     try {
-      for (let isDone = false; !isDone;) {
-        const { value, done } = await reader.read();
-        if ((isDone = done)) loader.finish();
-        else loader.push(value);
-        do await nextTask();
-        while (mayGoOn() && loader.work());
+      for (let bytes; (bytes = (await reader.read()).value);) {
+        for (let start = 0; start < bytes.length; start += BYTES_PER_TASK) {
+          loader.push(decoder.decode(bytes.subarray(start, start + BYTES_PER_TASK), { stream: true }));
+          await work();
+        }
       }
+      loader.push(decoder.decode());
+      loader.finish();
+      await work();
       this.#holdsRecording = true;
     } finally {
       if (!hasFailed()) loader.free();

@@ -3,30 +3,31 @@
 use super::sniff::{Table, cell};
 use crate::model::calendar::{DateOrder, Placement, Written, Zone, parse_epoch, place};
 use crate::model::time::{self, DAY, HOUR, MINUTE};
-use crate::model::{Config, Millis, Result, excerpt};
+use crate::model::{Config, Millis, Result, excerpt, same_bytes};
 use crate::refuse;
-use std::rc::Rc;
+use std::ops::Range;
 
 /// A spreadsheet counts days from 1899-12-30.
 const SERIAL_OF_1970: f64 = 25_569.0;
 
+#[derive(Clone)]
 pub struct Clock {
-    zone: Rc<dyn Zone>,
     zone_name: String,
     /// An offset named in the header, such as `GMT-07:00`.
     header_offset: Option<Millis>,
     /// `None` until a date proves it.
     pub order: Option<DateOrder>,
     counts_days: bool,
-    used_zone: bool,
+    pub used_zone: bool,
     used_order: bool,
-    /// The last cell that was parsed, its result, and where its seconds are.
-    last: (Vec<u8>, Placement),
-    seconds_at: Option<usize>,
+    /// The last cell that was parsed in full.
+    last: Vec<u8>,
+    /// Where its seconds are, and its instant without them.
+    last_minute: Option<(Range<usize>, Millis)>,
 }
 
 impl Clock {
-    pub fn new(table: &Table, config: &Config, zone: Rc<dyn Zone>) -> Result<Self> {
+    pub fn new(table: &Table, config: &Config) -> Result<Self> {
         let header = cell(&table.header, table.clock.unwrap_or(table.time));
         let cells = table.column(table.time);
         if let Some(rounded) = cells.clone().find(|cell| cell.to_ascii_lowercase().contains("e+") && cell.len() < 14) {
@@ -47,57 +48,51 @@ impl Clock {
             Written::parse(format!("2000-01-01 00:00 UTC{offset}").as_bytes())?.offset
         });
         Ok(Self {
-            zone,
             zone_name: config.timezone().into(),
             header_offset: named_offset.filter(|_| config.timezone.is_none()),
             order: config.csv.dates.or((!needs_order).then_some(DateOrder::DayFirst)),
             counts_days: is_serial,
             used_zone: false,
             used_order: needs_order,
-            last: (vec![], Placement::Never),
-            seconds_at: None,
+            last: vec![],
+            last_minute: None,
         })
     }
 
-    #[inline]
-    pub fn read(&mut self, cell: &[u8]) -> Result<Placement> {
-        if let Some(time) = self.in_last_minute(cell) {
-            return Ok(Placement::Once(time));
+    #[inline(always)]
+    pub fn read(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<Placement> {
+        // Most cells differ from the last only in their seconds and milliseconds.
+        if let Some((digits, minute)) = &self.last_minute
+            && let Some((seconds, end)) = seconds_at(cell, digits.start)
+            && end == digits.end
+            && same_bytes(&cell[..digits.start], &self.last[..digits.start])
+            && same_bytes(&cell[end..], &self.last[end..])
+        {
+            return Ok(Placement::Once(minute + seconds));
         }
-        self.last.1 = self.parse(cell)?;
-        self.last.0.clear();
-        self.last.0.extend_from_slice(cell);
-        self.seconds_at = cell
-            .iter()
-            .position(|byte| *byte == b':')
-            .map(|colon| colon + 4)
-            .filter(|at| cell.get(at - 1) == Some(&b':'));
-        Ok(self.last.1)
+        self.read_in_full(cell, zone)
     }
 
-    /// The time of a cell that differs from the last one parsed only in its seconds and milliseconds, as most do.
-    #[inline]
-    fn in_last_minute(&self, cell: &[u8]) -> Option<Millis> {
-        let (last, Placement::Once(time), at) = (&self.last.0[..], self.last.1, self.seconds_at?) else { return None };
-        let seconds = |text: &[u8]| match *text.get(at..)? {
-            [tens @ b'0'..=b'5', ones @ b'0'..=b'9', ref rest @ ..] => {
-                let digit = |byte: u8| Millis::from(byte - b'0');
-                let whole = 10_000 * digit(tens) + 1000 * digit(ones);
-                Some(match *rest {
-                    [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => {
-                        (whole + 100 * digit(a) + 10 * digit(b) + digit(c), at + 6)
-                    }
-                    _ => (whole, at + 2),
-                })
+    fn read_in_full(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<Placement> {
+        // Thirteen digits are milliseconds, and could be no date.
+        if let Some(Ok(time)) = (cell.len() == 13 && !self.counts_days).then(|| parse_epoch(cell)).flatten() {
+            return Ok(Placement::Once(time));
+        }
+        let placement = self.parse(cell, zone)?;
+        let start = cell.iter().position(|byte| *byte == b':').map(|colon| colon + 4);
+        self.last_minute = match (placement, start.filter(|start| cell.get(start - 1) == Some(&b':'))) {
+            (Placement::Once(time), Some(start)) => {
+                seconds_at(cell, start).map(|(seconds, end)| (start..end, time - seconds))
             }
             _ => None,
         };
-        let ((new, end), (old, old_end)) = (seconds(cell)?, seconds(last)?);
-        (end == old_end && cell[..at] == last[..at] && cell[end..].iter().eq(&last[end..])).then_some(time + new - old)
+        self.last.clear();
+        self.last.extend_from_slice(cell);
+        Ok(placement)
     }
 
     #[inline]
-    fn parse(&mut self, cell: &[u8]) -> Result<Placement> {
+    fn parse(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<Placement> {
         let (local, offset) = match Written::parse(cell) {
             Some(written) => (written.local(self.order.unwrap_or(DateOrder::DayFirst)), written.offset),
             None if self.counts_days => {
@@ -120,7 +115,7 @@ impl Clock {
             return time::checked(local - offset).map(Placement::Once);
         }
         self.used_zone = true;
-        match place(time::checked(local)?, &*self.zone) {
+        match place(time::checked(local)?, zone) {
             Placement::Never => refuse!(
                 "{} does not exist in {}, as clocks go forward; check `timezone`",
                 excerpt(cell),
@@ -143,6 +138,20 @@ impl Clock {
         ];
         assumptions.into_iter().flatten().collect()
     }
+}
+
+/// The seconds written as `07` or `07.250` at `start`, in milliseconds, and where they end.
+#[inline(always)]
+fn seconds_at(cell: &[u8], start: usize) -> Option<(Millis, usize)> {
+    let [tens @ b'0'..=b'5', ones @ b'0'..=b'9', ref rest @ ..] = *cell.get(start..)? else { return None };
+    let digit = |byte: u8| Millis::from(byte - b'0');
+    let whole = 10_000 * digit(tens) + 1000 * digit(ones);
+    Some(match *rest {
+        [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => {
+            (whole + 100 * digit(a) + 10 * digit(b) + digit(c), start + 6)
+        }
+        _ => (whole, start + 2),
+    })
 }
 
 /// Given one channel's readings of a repeated hour in file order, as their earlier instants, says where the second

@@ -3,6 +3,7 @@
 mod clock;
 mod layout;
 mod numbers;
+mod plan;
 mod records;
 mod row;
 mod sniff;
@@ -14,7 +15,6 @@ use layout::Role;
 use records::Records;
 use row::Rows;
 use sniff::Table;
-use std::rc::Rc;
 
 pub struct Reader {
     records: Records,
@@ -28,7 +28,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(head: &[u8], is_whole: bool, config: &Config, zone: Rc<dyn Zone>) -> Result<Self> {
+    pub fn new(head: &[u8], is_whole: bool, config: &Config) -> Result<Self> {
         let table = Table::find(head, is_whole, &config.csv)?;
         let columns = layout::decide(&table, config)?;
         let has = |test: fn(&Role) -> bool| columns.iter().any(|(_, role)| test(role));
@@ -43,8 +43,24 @@ impl Reader {
             separator: table.separator,
             scout: (Records::new(table.separator), 0, None),
             date_column: table.time,
-            rows: Rows::new(columns, clock::Clock::new(&table, config, zone)?, &table, config),
+            rows: Rows::new(columns, clock::Clock::new(&table, config)?, &table, config),
         })
+    }
+
+    /// A reader for the text that starts `lines` further on, if nothing in between changes the layout.
+    pub fn fork(&self, lines: usize) -> Self {
+        let mut records = Records::new(self.separator);
+        records.line = self.records.line + lines;
+        Self { records, rows: self.rows.fork(), scout: (Records::new(self.separator), 0, None), ..*self }
+    }
+
+    pub fn reads_like(&self, other: &Self) -> bool {
+        self.records.line == other.records.line && self.rows.reads_like(&other.rows)
+    }
+
+    pub fn join(&mut self, later: Self) {
+        self.records = later.records;
+        self.rows.join(later.rows);
     }
 
     pub fn needs_date_order(&self) -> bool {
@@ -82,12 +98,12 @@ impl Reader {
     }
 
     /// Reads the whole rows at the front of `text`, and returns their length.
-    pub fn read(&mut self, text: &[u8], is_last: bool, sink: &mut impl Sink) -> Result<usize> {
+    pub fn read(&mut self, text: &[u8], is_last: bool, zone: &dyn Zone, sink: &mut impl Sink) -> Result<usize> {
         let mut rest = text;
         while let Some(record) = self.records.next(&mut rest, is_last) {
             if record.line >= self.first_line {
                 let is_cut_short = rest.is_empty() && is_last && !matches!(text.last(), Some(b'\n' | b'\r'));
-                self.rows.read(&record, is_cut_short, sink);
+                self.rows.read(&record, is_cut_short, zone, sink);
             }
         }
         if is_last {

@@ -28,6 +28,9 @@ pub fn split_unit(cell: &str) -> (&str, &str) {
 
 /// Reads a number with this decimal mark. Any other mark must group digits in threes.
 pub fn parse(text: &str, decimal: char) -> Option<f64> {
+    if let Some(plain) = (decimal == '.').then(|| fast_float2::parse(text).ok()).flatten() {
+        return Some(plain);
+    }
     let text = text.trim().trim_start_matches('\'').replace('−', "-");
     let (whole, fraction) = text.split_once(decimal).unwrap_or((&text, ""));
     let is_group_mark = |c| GROUP_MARKS.contains(&c) || c == if decimal == '.' { ',' } else { '.' };
@@ -41,7 +44,7 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
 }
 
 /// How one column writes its numbers.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Style {
     pub decimal: char,
     /// A unit that follows the number in its cells.
@@ -49,10 +52,14 @@ pub struct Style {
 }
 
 impl Style {
-    #[inline]
+    /// A number with no grouping and no unit.
+    #[inline(always)]
+    pub fn read_plain(&self, cell: &[u8]) -> Option<f64> {
+        if self.decimal == '.' { fast_float2::parse(cell).ok() } else { with_decimal_comma(cell) }
+    }
+
     pub fn read(&self, cell: &[u8]) -> Option<Value> {
-        let quick = if self.decimal == '.' { fast_float2::parse(cell).ok() } else { with_decimal_comma(cell) };
-        quick.map(Value::Number).or_else(|| {
+        self.read_plain(cell).map(Value::Number).or_else(|| {
             let text = str::from_utf8(cell).ok()?.trim_matches('"');
             let (number, unit) = split_unit(text);
             let number = parse(number, self.decimal).filter(|_| unit.is_empty() || unit == self.suffix);

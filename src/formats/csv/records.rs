@@ -31,7 +31,7 @@ impl<'a> Record<'a> {
     }
 
     /// Empty past the end of the row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, index: usize) -> &'a [u8] {
         self.cells.get(index).map_or(&[], |range| self.text[range.clone()].trim_ascii())
     }
@@ -56,7 +56,7 @@ impl Records {
     }
 
     /// Takes the next whole row from the front of `text`.
-    #[inline]
+    #[inline(always)]
     pub fn next<'a, 'text: 'a>(&'a mut self, text: &mut &'text [u8], is_last: bool) -> Option<Record<'a>> {
         let whole = *text;
         self.cells.clear();
@@ -95,7 +95,7 @@ impl Records {
     }
 
     /// One bit for each separator, quote and line end in the next 16 bytes.
-    #[inline]
+    #[inline(always)]
     fn marks(&self, text: &[u8]) -> u32 {
         let bytes = u8x16::from(
             text.first_chunk()
@@ -107,6 +107,7 @@ impl Records {
     }
 
     /// Returns the row's length, `Some(None)` if its quote is never closed, and `None` if more text may close it.
+    #[inline(never)]
     fn unquote(&mut self, text: &[u8], is_last: bool) -> Option<Option<usize>> {
         self.quoted.reset();
         self.cells.clear();

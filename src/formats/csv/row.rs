@@ -1,14 +1,13 @@
 //! Turns rows into observations.
 
 use super::clock::{self, Clock};
-use super::layout::{self, Role, Series};
+use super::layout::{self, Role};
+use super::plan::Plan;
 use super::records::Record;
-use super::sniff::{Table, cell};
-use crate::formats::words;
-use crate::model::calendar::Placement;
+use super::sniff::{Row, Table, cell};
+use crate::model::calendar::{Placement, Zone};
 use crate::model::{
-    ArrivalTime, Config, Dialect, Error, EventTime, Grade, Millis, Name, Observation, Quality, Result, Signal, Sink,
-    count_of, excerpt,
+    ArrivalTime, Config, Error, EventTime, Millis, Name, Observation, Result, Signal, Sink, count_of, excerpt,
 };
 use crate::refuse;
 use foldhash::HashSet;
@@ -24,29 +23,36 @@ struct Held {
     line: usize,
 }
 
-struct Column {
-    index: usize,
-    series: Series,
-    quality: Option<(usize, Option<Dialect>)>,
-    is_described: bool,
-    had_text: bool,
+/// Which way a run of rows goes in time.
+#[derive(Clone, Copy, Default)]
+struct Trend {
+    /// The times of its first and last row.
+    ends: Option<(Millis, Millis)>,
+    /// How many more rows went forwards than backwards.
+    balance: i64,
 }
 
-/// Where everything is in the rows under one header.
+impl Trend {
+    #[inline]
+    fn extend(&mut self, later: Self) {
+        match (&mut self.ends, later.ends) {
+            (Some((_, last)), Some((next, end))) => {
+                self.balance += (next - std::mem::replace(last, end)).signum() + later.balance;
+            }
+            (Some(_), None) => {}
+            (None, _) => *self = later,
+        }
+    }
+}
+
+/// Texts put together for one row, kept to spare the next an allocation.
 #[derive(Default)]
-struct Plan {
-    width: usize,
-    time: usize,
-    clock: Option<usize>,
-    half_day: Option<usize>,
-    milliseconds: Option<usize>,
-    revision: Option<usize>,
-    id: Option<usize>,
-    received: Option<usize>,
-    unit: Option<usize>,
-    source: Vec<usize>,
-    channel: Vec<usize>,
-    series: Vec<Column>,
+struct Scratch {
+    time: Vec<u8>,
+    source: String,
+    channel: String,
+    qualified: String,
+    key: String,
 }
 
 pub struct Rows {
@@ -57,54 +63,12 @@ pub struct Rows {
     /// Influx's value for a column's empty cells.
     defaults: Vec<String>,
     missing: Vec<String>,
-    scratch: (Vec<u8>, String, String),
-    described: HashSet<OwnedName>,
+    scratch: Scratch,
+    /// The keys of the names whose unit has been sent.
+    described: HashSet<String>,
     held: IndexMap<(OwnedName, Millis), Vec<Held>, foldhash::fast::RandomState>,
-    /// How many more rows went forwards in time than backwards, and the last row's time.
-    trend: (i64, Millis),
+    trend: Trend,
     unreadable: u64,
-}
-
-impl Plan {
-    fn new(columns: &[(String, Role)]) -> Self {
-        let mut plan = Self { width: columns.len(), ..Self::default() };
-        let quality_of = |owner: Option<&String>| {
-            columns.iter().enumerate().find_map(|(index, (_, role))| match role {
-                Role::Quality(of, dialect) if of.as_ref() == owner => Some((index, *dialect)),
-                _ => None,
-            })
-        };
-        for (index, (header, role)) in columns.iter().enumerate() {
-            match role {
-                Role::Time => plan.time = index,
-                Role::Clock => plan.clock = Some(index),
-                Role::HalfDay => plan.half_day = Some(index),
-                Role::Milliseconds => plan.milliseconds = Some(index),
-                Role::Revision => plan.revision = Some(index),
-                Role::Id => plan.id = Some(index),
-                Role::Received => plan.received = Some(index),
-                Role::Unit => plan.unit = Some(index),
-                Role::Source => plan.source.push(index),
-                Role::Channel => plan.channel.push(index),
-                Role::Series(series) => {
-                    let quality = quality_of(Some(header)).or(quality_of(None));
-                    plan.series.push(Column {
-                        index,
-                        series: series.clone(),
-                        quality,
-                        is_described: false,
-                        had_text: false,
-                    });
-                }
-                Role::Quality(..) | Role::LeftOut(_) => {}
-            }
-        }
-        // By header, so that names do not depend on the order of the columns.
-        for parts in [&mut plan.source, &mut plan.channel] {
-            parts.sort_by_key(|index| (!columns[*index].0.starts_with('_'), &columns[*index].0));
-        }
-        plan
-    }
 }
 
 impl Rows {
@@ -119,14 +83,47 @@ impl Rows {
             scratch: Default::default(),
             described: HashSet::default(),
             held: IndexMap::default(),
-            trend: (0, 0),
+            trend: Trend::default(),
             unreadable: 0,
         }
     }
 
+    /// A reader for later rows, which knows the layout but has gathered nothing.
+    pub fn fork(&self) -> Self {
+        Self {
+            clock: self.clock.clone(),
+            columns: self.columns.clone(),
+            plan: self.plan.clone(),
+            is_influx: self.is_influx,
+            defaults: self.defaults.clone(),
+            missing: self.missing.clone(),
+            scratch: Default::default(),
+            described: self.described.clone(),
+            held: IndexMap::default(),
+            trend: Trend::default(),
+            unreadable: 0,
+        }
+    }
+
+    /// Whether the two would make the same of any row.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        (&self.columns, &self.plan, &self.defaults, self.described.len(), self.clock.used_zone)
+            == (&other.columns, &other.plan, &other.defaults, other.described.len(), other.clock.used_zone)
+    }
+
+    /// Goes on from where a fork got to.
+    pub fn join(&mut self, later: Self) {
+        let earlier = std::mem::replace(self, later);
+        let (trend, held) =
+            (std::mem::replace(&mut self.trend, earlier.trend), std::mem::replace(&mut self.held, earlier.held));
+        self.trend.extend(trend);
+        held.into_iter().for_each(|(key, rows)| self.held.entry(key).or_default().extend(rows));
+        self.unreadable += earlier.unreadable;
+    }
+
     #[inline]
-    pub fn read(&mut self, record: &Record<'_>, is_cut_short: bool, sink: &mut impl Sink) {
-        if let Err(cause) = self.read_data(record, is_cut_short, sink)
+    pub fn read(&mut self, record: &Record<'_>, is_cut_short: bool, zone: &dyn Zone, sink: &mut impl Sink) {
+        if let Err(cause) = self.read_data(record, is_cut_short, zone, sink)
             && !self.read_structure(record)
         {
             self.unreadable += 1;
@@ -135,6 +132,7 @@ impl Rows {
     }
 
     /// Handles a row that is not data: a blank, a comment, an annotation or another header.
+    #[cold]
     fn read_structure(&mut self, record: &Record<'_>) -> bool {
         let cells = record.texts();
         let time_header = &self.columns[self.plan.time].0;
@@ -160,142 +158,99 @@ impl Rows {
     }
 
     #[inline]
-    fn read_data<S: Sink>(&mut self, record: &Record<'_>, is_cut_short: bool, sink: &mut S) -> Result<()> {
-        let (plan, (joined, source, channel)) = (&mut self.plan, &mut self.scratch);
+    fn read_data<S: Sink>(
+        &mut self,
+        record: &Record<'_>,
+        is_cut_short: bool,
+        zone: &dyn Zone,
+        sink: &mut S,
+    ) -> Result<()> {
+        let (plan, scratch) = (&mut self.plan, &mut self.scratch);
         if record.is_broken {
             refuse!("a quote is opened and never closed");
         }
-        let mut time = record.cell(plan.time);
-        if plan.clock.or(plan.half_day).is_some() {
-            joined.clear();
-            joined.extend_from_slice(time.strip_suffix(b" 00:00:00").unwrap_or(time));
-            plan.clock
-                .into_iter()
-                .chain(plan.half_day)
-                .for_each(|part| joined.extend(b" ".iter().chain(record.cell(part))));
-            time = if plan.clock.is_some_and(|clock| record.cell(clock).is_empty()) { b"" } else { joined };
-        }
-        let whole_number =
-            |column: Option<usize>| match column.map(|column| record.cell(column)).filter(|cell| !cell.is_empty()) {
-                Some(cell) => str::from_utf8(cell)
-                    .ok()
-                    .and_then(|text| text.parse::<u32>().ok())
-                    .ok_or_else(|| Error::new(format!("{:?} is not a whole number", excerpt(cell)))),
-                None => Ok(0),
-            };
-        let placement = match (self.clock.read(time)?, Millis::from(whole_number(plan.milliseconds)?)) {
-            (Placement::Once(time), extra) => Placement::Once(time + extra),
-            (Placement::Twice(earlier, later), extra) => Placement::Twice(earlier + extra, later + extra),
-            (Placement::Never, _) => Placement::Never,
+        let placement = self.clock.read(plan.time_text(record, &mut scratch.time), zone)?;
+        let (extra, revision) = (whole_number(record, plan.milliseconds)?, whole_number(record, plan.revision)?);
+        let (time, repeated) = match placement {
+            Placement::Once(time) => (time + Millis::from(extra), None),
+            Placement::Twice(earlier, later) => (earlier + Millis::from(extra), Some(later + Millis::from(extra))),
+            Placement::Never => return Ok(()),
         };
-        let (revision, id) =
-            (whole_number(plan.revision)?, plan.id.map(|column| String::from_utf8_lossy(record.cell(column))));
-        if (plan.width..record.len()).any(|index| !record.cell(index).is_empty()) {
-            refuse!(
-                "the row has {} cells and the header {}; a decimal comma or a separator in a name needs quotes",
-                record.len(),
-                plan.width
-            );
-        }
-        if is_cut_short && record.len() < plan.width {
-            refuse!("the file ends in the middle of this row");
-        }
-        let received = match plan
-            .received
-            .map(|index| record.cell(index))
-            .filter(|cell| !cell.is_empty())
-            .map(|cell| self.clock.read(cell))
-        {
-            Some(Ok(Placement::Once(time) | Placement::Twice(_, time))) => Some(ArrivalTime(time)),
-            Some(Err(cause)) => return Err(cause),
-            _ => None,
+        plan.check_width(record, is_cut_short)?;
+        let received = match plan.received.map(|index| record.cell(index)) {
+            None | Some([]) => None,
+            Some(cell) => match self.clock.read(cell, zone)? {
+                Placement::Once(time) | Placement::Twice(_, time) => Some(ArrivalTime(time)),
+                Placement::Never => None,
+            },
         };
-        if let Placement::Once(time) = placement {
-            self.trend = (self.trend.0 + (time - self.trend.1).signum(), time);
+        if repeated.is_none() {
+            self.trend.extend(Trend { ends: Some((time, time)), balance: 0 });
         }
-        for (name, parts) in [(&mut *source, &plan.source), (&mut *channel, &plan.channel)] {
-            name.clear();
-            for index in parts {
-                let own = str::from_utf8(record.cell(*index)).unwrap_or("\u{FFFD}");
-                let part = if own.is_empty() { cell(&self.defaults, *index) } else { own };
-                if !part.is_empty() && part != "_result" {
-                    name.extend((!name.is_empty()).then_some('.'));
-                    if part.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-                        name.push_str(part);
-                    } else {
-                        // A pasted tab or no-break space must not make a second channel.
-                        name.extend(part.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c }));
+        let source = name_in(record, &plan.source, &self.defaults, &mut scratch.source);
+        let channel = name_in(record, &plan.channel, &self.defaults, &mut scratch.channel);
+        let is_long = !plan.channel.is_empty() && plan.series.len() <= 1;
+        if is_long && channel.is_none() && !self.is_influx {
+            refuse!("the row names no channel");
+        }
+
+        let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut S| {
+            let id = plan.id.map(|column| String::from_utf8_lossy(record.cell(column)));
+            let observation = Observation { time: Some(EventTime(time)), received, revision, id, ..observation };
+            let Some(later) = repeated else { return sink.observe(name, observation) };
+            let name = (name.source.map(String::from), name.channel.map(String::from));
+            let held = Held { observation: observation.into_owned(), earlier: time, later, line: record.line };
+            self.held.entry((name, clock::autumn_of(time))).or_default().push(held);
+        };
+        if plan.series.is_empty() {
+            send(Name { source, channel }, Observation::default(), sink);
+        }
+        let is_plain = repeated.is_none() && revision == 0 && plan.id.is_none();
+        for column in &mut plan.series {
+            let plain = if is_plain { column.read_plain(record, &self.missing) } else { None };
+            let mut other = None;
+            if plain.is_none() {
+                match column.read(record, is_long, &self.missing) {
+                    Ok(Some(observation)) => other = Some(observation),
+                    Ok(None) => continue,
+                    Err(cause) => {
+                        let cause = format!("line {}, column {:?}: {cause}", record.line, self.columns[column.index].0);
+                        sink.signal(Signal::rejected(cause, record.raw));
+                        continue;
                     }
                 }
             }
-        }
-        let is_long = !plan.channel.is_empty() && plan.series.len() <= 1;
-        if is_long && channel.is_empty() && !self.is_influx {
-            refuse!("the row names no channel");
-        }
-        let source = Some(&source[..]).filter(|source| !source.is_empty());
-        let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut S| match placement {
-            Placement::Twice(earlier, later) => {
-                let name = (name.source.map(String::from), name.channel.map(String::from));
-                let held = Held {
-                    observation: Observation { received, revision, id: id.clone(), ..observation }.into_owned(),
-                    earlier,
-                    later,
-                    line: record.line,
-                };
-                self.held.entry((name, clock::autumn_of(earlier))).or_default().push(held);
-            }
-            Placement::Once(time) => sink.observe(
-                name,
-                Observation { time: Some(EventTime(time)), received, revision, id: id.clone(), ..observation },
-            ),
-            Placement::Never => {}
-        };
-        if plan.series.is_empty() {
-            send(
-                Name { source, channel: Some(&channel[..]).filter(|channel| !channel.is_empty()) },
-                Observation::default(),
-                sink,
-            );
-        }
-        for column in &mut plan.series {
-            let observation = match column.read(record, is_long, &self.missing) {
-                Ok(Some(observation)) => observation,
-                Ok(None) => continue,
-                Err(cause) => {
-                    sink.signal(Signal::rejected(
-                        format!("line {}, column {:?}: {cause}", record.line, self.columns[column.index].0),
-                        record.raw,
-                    ));
-                    continue;
+            let channel = match channel {
+                None => &column.series.channel,
+                Some(channel) if is_long => channel,
+                Some(channel) => {
+                    scratch.qualified.clear();
+                    scratch.qualified.extend([&column.series.channel, ".", channel]);
+                    &scratch.qualified
                 }
             };
-            let qualified;
-            let channel = match (channel.is_empty(), is_long) {
-                (true, _) => &column.series.channel,
-                (false, true) => &*channel,
-                (false, false) => {
-                    qualified = format!("{}.{channel}", column.series.channel);
-                    &qualified
-                }
-            };
-            let has_one_name = plan.source.is_empty() && plan.channel.is_empty();
+            let name = Name { source, channel: Some(channel) };
             if (plan.unit.is_some() || column.series.unit.is_some()) && !column.is_described {
-                column.is_described = has_one_name;
-                let (source, channel) = (source.map(String::from), channel.clone());
-                if self.described.insert((source.clone(), Some(channel.clone()))) {
+                column.is_described = plan.source.is_empty() && plan.channel.is_empty();
+                if !self.described.contains(name.key(&mut scratch.key)) {
+                    self.described.insert(scratch.key.clone());
                     let unit = plan.unit.map(|index| excerpt(record.cell(index))).or(column.series.unit.clone());
+                    let (source, channel) = (source.map(String::from), channel.into());
                     sink.signal(Signal::Describe { source, channel, unit, on_change: false, interval_ms: None });
                 }
             }
-            send(Name { source, channel: Some(channel) }, observation, sink);
+            if let Some(value) = plain {
+                sink.observe(name, Observation { received, ..Observation::at(time, value) });
+            } else if let Some(observation) = other {
+                send(name, observation, sink);
+            }
         }
         Ok(())
     }
 
     /// Places the rows of each repeated hour by their order in the file, or refuses them.
     pub fn finish(&mut self, sink: &mut impl Sink) {
-        let is_newest_first = self.trend.0 < 0;
+        let is_newest_first = self.trend.balance < 0;
         for (((source, channel), _), held) in self.held.drain(..) {
             let second_pass =
                 clock::second_pass(&held.iter().map(|held| held.earlier).collect::<Vec<_>>(), is_newest_first);
@@ -358,46 +313,44 @@ impl Rows {
     }
 }
 
-impl Column {
-    /// In a wide table an empty cell is no observation. In a long one, a row exists only to say something.
-    #[inline]
-    fn read<'a>(&mut self, record: &Record<'a>, is_long: bool, missing: &[String]) -> Result<Option<Observation<'a>>> {
-        let cell = record.cell(self.index);
-        let grade = match self.quality {
-            Some((index, dialect)) => {
-                let text = str::from_utf8(record.cell(index)).unwrap_or("\u{FFFD}");
-                // A word of the device's own, such as `Comm Fail`, is not one of those that mean good.
-                Grade::from_text(text, dialect).or_else(|cause| {
-                    if text.parse::<i64>().is_ok() { Err(cause) } else { Ok(Grade::named(Quality::Bad, text)) }
-                })?
-            }
-            None => Grade::GOOD,
-        };
-        if cell.is_empty() {
-            return Ok(
-                (is_long && grade.quality == Quality::Bad).then(|| Observation { grade, ..Observation::default() })
-            );
+#[inline(always)]
+fn whole_number(record: &Record<'_>, column: Option<usize>) -> Result<u32> {
+    let Some(cell @ [_, ..]) = column.map(|column| record.cell(column)) else { return Ok(0) };
+    let number = str::from_utf8(cell).ok().and_then(|text| text.parse().ok());
+    number.ok_or_else(|| Error::new(format!("{:?} is not a whole number", excerpt(cell))))
+}
+
+/// The cells at `parts`, joined by dots.
+#[inline(always)]
+fn name_in<'a>(record: &Record<'a>, parts: &[usize], defaults: &Row, name: &'a mut String) -> Option<&'a str> {
+    match parts {
+        [] => None,
+        [only] if matches!(record.cell(*only), cell @ [b'A'..=b'Z' | b'a'..=b'z', ..] if is_tidy(cell)) => {
+            str::from_utf8(record.cell(*only)).ok()
         }
-        let is_missing = missing.iter().any(|word| word.as_bytes() == cell);
-        if let Some(value) = self.series.style.read(cell).filter(|_| !is_missing) {
-            self.series.is_numeric = true;
-            return Ok(Some(Observation { value: Some(value), grade, ..Observation::default() }));
-        }
-        let text = String::from_utf8_lossy(cell);
-        match text.trim() {
-            text if text.is_empty() || words::is_filler(text) && !is_long => Ok(None),
-            _ if !self.series.is_numeric && !is_missing => {
-                self.had_text = true;
-                Ok(None)
+        _ => join_name(record, parts, defaults, name),
+    }
+}
+
+#[inline(always)]
+fn is_tidy(text: &[u8]) -> bool {
+    text.iter().all(|byte| (b' '..=b'~').contains(byte))
+}
+
+fn join_name<'a>(record: &Record<'_>, parts: &[usize], defaults: &Row, name: &'a mut String) -> Option<&'a str> {
+    name.clear();
+    for index in parts {
+        let own = str::from_utf8(record.cell(*index)).unwrap_or("\u{FFFD}");
+        let part = if own.is_empty() { cell(defaults, *index) } else { own };
+        if !part.is_empty() && part != "_result" {
+            name.extend((!name.is_empty()).then_some('.'));
+            if is_tidy(part.as_bytes()) {
+                name.push_str(part);
+            } else {
+                // A pasted tab or no-break space must not make a second channel.
+                name.extend(part.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c }));
             }
-            text if is_missing || words::is_failure(text) || !text.contains(|c: char| c.is_ascii_digit()) => {
-                Ok(Some(words::failure(text)))
-            }
-            text => refuse!(
-                "{:?} is not a number with {:?} as its decimal mark; see `csv.decimal`",
-                excerpt(text),
-                self.series.style.decimal
-            ),
         }
     }
+    Some(&name[..]).filter(|name| !name.is_empty())
 }

@@ -5,6 +5,7 @@ use super::records::Records;
 use crate::formats::words::{is_arrival_name, is_time_name};
 use crate::model::calendar::{Written, is_time_of_day, parse_epoch};
 use crate::model::config::CsvConfig;
+use crate::model::order;
 use crate::model::time::DAY;
 use crate::model::{Result, excerpt};
 use crate::refuse;
@@ -60,7 +61,8 @@ impl Table {
             }
             (Some(separator), _) => refuse!("csv.separator: {separator:?} cannot separate cells"),
             (None, Some(separator)) if SEPARATORS.contains(&separator) => vec![separator],
-            _ => SEPARATORS.to_vec(),
+            // Any that is absent gives the same single column as the first would.
+            _ => SEPARATORS.into_iter().filter(|one| *one == SEPARATORS[0] || head.contains(one)).collect(),
         };
         let tables =
             separators.into_iter().rev().filter_map(|separator| Self::split_by(separator, head, is_whole, config));
@@ -92,7 +94,7 @@ impl Table {
         let (time, holds_time) = time_column(&rows, config)?;
         let is_data = |row: &Row| holds_time(cell(row, time));
         let mut widths: Vec<_> = rows.iter().filter(|row| is_data(row)).map(Vec::len).collect();
-        widths.sort_unstable();
+        order::sort(&mut widths);
         let width = *widths.get(widths.len() / 2)?;
         let is_heading = |row: &Row| {
             !is_data(row) && 2 * row.len() > width && row.iter().any(|cell| !cell.is_empty() && !is_number(cell))

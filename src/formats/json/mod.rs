@@ -20,7 +20,7 @@ pub fn is_json(text: &[u8]) -> bool {
 }
 
 /// Messages one after another, one per line, or in arrays.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Stream {
     in_array: bool,
     /// The number of the line that the next text starts on, in a file.
@@ -30,6 +30,11 @@ pub struct Stream {
 impl Stream {
     pub fn in_file() -> Self {
         Self { in_array: false, line: Some(1) }
+    }
+
+    /// As it will be `lines` further on, if no array opens or closes in between.
+    pub fn fork(&self, lines: usize) -> Self {
+        Self { line: self.line.map(|line| line + lines), ..*self }
     }
 
     /// Returns how many bytes it read. Unless the text `is_last`, an unfinished message is left unread.

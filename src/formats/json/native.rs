@@ -85,14 +85,15 @@ pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
             let rate = message.get("rate").and_then(Json::as_f64).filter(|rate| (0.0..=1e6).contains(rate));
             Ok(Signal::Clock { time: time("time")?.ok_or(Error::new("a clock message needs a `time`"))?, rate })
         }
-        _ => match Signal::deserialize(message) {
-            Ok(_) if kind != "config" && would_overflow(message) => refuse!("a time or count is out of range"),
-            read => read.map_err(|cause| Error::new(format!("not a valid {kind:?} message: {cause}"))),
-        },
+        _ => Signal::deserialize(message).map_err(|cause| Error::new(format!("not a valid {kind:?} message: {cause}"))),
     };
     let kind = message.get("type")?.as_str()?;
     let is_observation = ["value", "values"].iter().any(|key| message.get(key).is_some());
     let outcome = read(kind);
+    if outcome.is_ok() && !matches!(kind, "heartbeat" | "clock" | "config") && would_overflow(message) {
+        let cause = Error::new(format!("a time or count in a {kind:?} message is out of range"));
+        return (!is_observation).then_some(Err(cause));
+    }
     // Other people's observations may have a `type` of their own.
     (outcome.is_ok() || !is_observation && matches!(kind, "heartbeat" | "clock" | "config")).then_some(outcome)
 }

@@ -45,8 +45,11 @@ fn data_set(decoder: &mut Decoder, publisher: &str, set: &Json, sink: &mut dyn S
         let mut observation = match data_value(decoder, field, set, sent) {
             Ok(observation) => observation,
             Err(cause) => {
-                let is_text =
-                    field.get("Value").unwrap_or(field).as_str().is_some_and(|text| text.parse::<f64>().is_err());
+                let is_text = field
+                    .get("Value")
+                    .unwrap_or(field)
+                    .as_str()
+                    .is_some_and(|text| fast_float2::parse::<f64, _>(text).is_err());
                 let notice = Signal::Notice { text: format!("The text field {channel:?} is left out.") };
                 sink.signal(if is_text { notice } else { Signal::rejected(cause, format!("{channel}: {field}")) });
                 continue;
@@ -54,7 +57,7 @@ fn data_set(decoder: &mut Decoder, publisher: &str, set: &Json, sink: &mut dyn S
         };
         if is_on_change
             && decoder.described.len() < MOST_CHANNELS
-            && decoder.described.insert((source.clone(), channel.clone()))
+            && decoder.described.insert(Name::new(&source, channel).key(&mut String::new()).into())
         {
             let (source, channel) = (Some(source.clone()), channel.clone());
             sink.signal(Signal::Describe { source, channel, unit: None, on_change: true, interval_ms: None });

@@ -36,15 +36,16 @@ impl Default for Stale {
 
 impl Stale {
     /// The age at which a reading stops being live.
+    #[inline]
     pub fn limit(self, interval: Option<Millis>) -> Option<Millis> {
         match self {
-            Self::Intervals(times) => interval.map(|interval| (interval as f64 * times).round() as Millis),
+            Self::Intervals(times) => interval.map(|interval| (interval as f64 * times + 0.5) as Millis),
             Self::After(limit) => Some(limit),
         }
     }
 
     fn parse(text: &str) -> Result<Self> {
-        match text.trim().strip_suffix(['x', 'X', '×']).map(|times| times.trim().parse::<f64>()) {
+        match text.trim().strip_suffix(['x', 'X', '×']).map(|times| fast_float2::parse::<f64, _>(times.trim())) {
             Some(Ok(times @ 1.0..=10_000.0)) => Ok(Self::Intervals(times)),
             Some(_) => refuse!("{text:?} is not a multiple from \"1x\" to \"10000x\""),
             None if parse_duration(text)? == 0 => refuse!("must be longer than 0"),
@@ -58,7 +59,10 @@ impl Size {
         let lower = text.trim().to_ascii_lowercase();
         let units =
             [("kb", 1e3), ("mb", 1e6), ("gb", 1e9), ("kib", 1024.0), ("mib", 1_048_576.0), ("gib", 1_073_741_824.0)];
-        match units.iter().find_map(|(unit, size)| Some(lower.strip_suffix(unit)?.trim().parse::<f64>().ok()? * size)) {
+        match units
+            .iter()
+            .find_map(|(unit, size)| Some(fast_float2::parse::<f64, _>(lower.strip_suffix(unit)?.trim()).ok()? * size))
+        {
             Some(bytes @ 1e5..=1e12) => Ok(Self(bytes as u64)),
             _ => refuse!("{text:?} is not a size of at least 100kB, such as \"256MB\""),
         }

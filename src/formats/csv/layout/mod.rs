@@ -9,7 +9,7 @@ use crate::formats::words;
 use crate::model::{Config, Dialect, Result};
 use crate::refuse;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Series {
     pub channel: String,
     pub unit: Option<String>,
@@ -18,7 +18,7 @@ pub struct Series {
     pub is_numeric: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Role {
     Time,
     Clock,

@@ -1,15 +1,16 @@
 //! Messages held until all are known, then played back in order of arrival.
 
+mod replay;
+
+pub use replay::Replay;
+
 use super::config::Duration;
 use super::rhythm::{self, FEWEST_STEPS, LASTING_STEPS};
-use super::time::{DAWN, DAY, DUSK, HOUR, MINUTE};
-use super::{
-    ArrivalTime, Config, EventTime, Message, Millis, Name, Observation, Quality, Result, Signal, Sink, Span, Value,
-};
+use super::time::{DAY, DUSK, HOUR, MINUTE};
+use super::{Config, EventTime, Message, Millis, Name, Observation, Quality, Result, Signal, Sink, Span, Value};
+use super::{order, same_bytes};
 use crate::refuse;
 use foldhash::HashMap;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 /// Rows are sorted a block at a time and merged on playback, so no single step takes long.
 const BLOCK_ROWS: usize = 1 << 16;
@@ -40,6 +41,28 @@ impl Track {
         Name { source: self.source.as_deref(), channel: self.channel.as_deref() }
     }
 
+    #[inline]
+    fn note(&mut self, time: Millis) {
+        if time < self.earliest.get(LASTING_STEPS).copied().unwrap_or(DUSK)
+            && let Err(place) = self.earliest.binary_search(&time)
+        {
+            self.earliest.insert(place, time);
+            self.earliest.truncate(LASTING_STEPS + 1);
+        }
+    }
+
+    #[inline(always)]
+    fn is_named(&self, name: Name<'_>) -> bool {
+        #[inline(always)]
+        fn same(own: &Option<String>, other: Option<&str>) -> bool {
+            match (own, other) {
+                (Some(own), Some(other)) => same_bytes(own.as_bytes(), other.as_bytes()),
+                (own, other) => own.is_none() && other.is_none(),
+            }
+        }
+        same(&self.channel, name.channel) && same(&self.source, name.source)
+    }
+
     fn interval(&self) -> Option<Millis> {
         let steps: Vec<_> = self.earliest.windows(2).map(|pair| pair[1] - pair[0]).collect();
         rhythm::interval_of(&steps).filter(|_| steps.len() >= FEWEST_STEPS)
@@ -51,7 +74,8 @@ pub struct Recording {
     blocks: Vec<Vec<Row>>,
     filling: Vec<Row>,
     tracks: Vec<Track>,
-    track_by_name: HashMap<(Option<String>, Option<String>), usize>,
+    track_by_name: HashMap<String, usize>,
+    key: String,
     last_track: usize,
     messages: Vec<Message>,
     /// Messages that belong to no moment, such as units and notices.
@@ -114,78 +138,110 @@ impl Recording {
         if std::mem::take(&mut self.looks_ahead) {
             self.describe_rhythms();
         }
-        if !self.filling.is_empty() {
-            self.seal_block();
-        }
+        self.seal_block();
         let first = self.blocks.iter().map(|block| block[0].received).min()?;
         Some(Span::new(first, self.blocks.iter().map(|block| block[block.len() - 1].received).max()?))
     }
 
+    /// Adds what was recorded apart, as if it had come here after everything so far.
+    pub fn append(&mut self, mut later: Self) {
+        let mut adopt = |track: &Track| {
+            let own = self.track(track.name());
+            track.earliest.iter().for_each(|time| self.tracks[own].note(*time));
+            own as u32
+        };
+        let tracks: Vec<_> = later.tracks.iter().map(&mut adopt).collect();
+        self.seal_block();
+        later.seal_block();
+        for row in later.blocks.iter_mut().flatten() {
+            match row.message {
+                PLAIN => row.track = tracks[row.track as usize],
+                _ => row.message += self.messages.len() as u32,
+            }
+        }
+        self.blocks.append(&mut later.blocks);
+        self.messages.append(&mut later.messages);
+        later.preamble.into_iter().for_each(|signal| self.signal(signal));
+        self.rejected += later.rejected.saturating_sub(REJECTIONS_KEPT);
+        self.observations += later.observations;
+        self.config = later.config.or(self.config.take());
+    }
+
     fn seal_block(&mut self) {
-        self.filling.sort_by_key(|row| row.received);
+        if self.filling.is_empty() {
+            return;
+        }
+        self.filling.shrink_to_fit();
+        if !self.filling.is_sorted_by_key(|row| row.received) {
+            order::sort_by_key(&mut self.filling, |row| row.received);
+        }
         self.blocks.push(std::mem::take(&mut self.filling));
     }
 
+    #[inline(always)]
     fn push(&mut self, row: Row) {
+        // Past a small start, it takes the whole block at once and is never copied again.
+        if self.filling.len() == BLOCK_ROWS / 64 {
+            self.filling.reserve_exact(BLOCK_ROWS - self.filling.len());
+        }
         self.filling.push(row);
         if self.filling.len() == BLOCK_ROWS {
             self.seal_block();
-            self.filling.reserve_exact(BLOCK_ROWS);
         }
     }
 
+    #[inline(always)]
     fn track(&mut self, name: Name<'_>) -> usize {
         let guess = self.tracks.get(self.last_track).map_or(0, |last| last.successor);
-        if self.tracks.get(guess).is_some_and(|track| track.name() == name) {
-            self.last_track = guess;
-            return guess;
+        let is_right = self.tracks.get(guess).is_some_and(|track| track.is_named(name));
+        self.last_track = if is_right { guess } else { self.look_up(name) };
+        self.last_track
+    }
+
+    fn look_up(&mut self, name: Name<'_>) -> usize {
+        let track = self.track_by_name.get(name.key(&mut self.key)).copied().unwrap_or(self.tracks.len());
+        if track == self.tracks.len() {
+            let (source, channel) = (name.source.map(String::from), name.channel.map(String::from));
+            self.tracks.push(Track { source, channel, earliest: vec![], successor: 0 });
+            self.track_by_name.insert(self.key.clone(), track);
         }
-        let (source, channel) = (name.source.map(String::from), name.channel.map(String::from));
-        let track = *self.track_by_name.entry((source, channel)).or_insert_with_key(|(source, channel)| {
-            self.tracks.push(Track {
-                source: source.clone(),
-                channel: channel.clone(),
-                earliest: vec![],
-                successor: 0,
-            });
-            self.tracks.len() - 1
-        });
         self.tracks[self.last_track].successor = track;
-        self.last_track = track;
         track
     }
-}
 
-impl Sink for Recording {
-    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+    /// Keeps an observation that a row alone cannot hold.
+    fn keep_whole(&mut self, name: Name<'_>, observation: Observation<'_>) {
         let time = observation.time.map(|time| time.0);
         let Some(received) = observation.received.map(|received| received.0).or(time) else {
             let name = name.channel.or(name.source).unwrap_or_default();
             return self.signal(Signal::rejected("an observation in a file needs `time` or `received`", name));
         };
         let (time, track) = (time.unwrap_or(received), self.track(name));
-        let earliest = &mut self.tracks[track].earliest;
-        if (observation.value.is_some() || !observation.is_plain() && observation.quality() == Quality::Bad)
-            && time < earliest.get(LASTING_STEPS).copied().unwrap_or(DUSK)
-            && let Err(place) = earliest.binary_search(&time)
-        {
-            earliest.insert(place, time);
-            earliest.truncate(LASTING_STEPS + 1);
-        }
-        let mut row = Row { received, time, value: 0.0, track: track as u32, message: PLAIN };
-        match observation.value {
-            Some(Value::Number(value))
-                if observation.is_plain() && observation.time.is_some() && !observation.snapshot =>
-            {
-                row.value = value;
-            }
-            _ => {
-                row.message = self.messages.len() as u32;
-                self.messages.observe(name, observation.arriving(received));
-            }
+        if observation.value.is_some() || observation.quality() == Quality::Bad {
+            self.tracks[track].note(time);
         }
         self.observations += 1;
-        self.push(row);
+        self.keep_message(received, |messages| messages.observe(name, observation.arriving(received)));
+    }
+
+    fn keep_message(&mut self, received: Millis, add: impl FnOnce(&mut Vec<Message>)) {
+        self.push(Row { received, time: received, value: 0.0, track: 0, message: self.messages.len() as u32 });
+        add(&mut self.messages);
+    }
+}
+
+impl Sink for Recording {
+    #[inline(always)]
+    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+        match (observation.time, observation.value) {
+            (Some(EventTime(time)), Some(Value::Number(value))) if observation.is_plain() && !observation.snapshot => {
+                let (received, track) = (observation.received.map_or(time, |received| received.0), self.track(name));
+                self.tracks[track].note(time);
+                self.observations += 1;
+                self.push(Row { received, time, value, track: track as u32, message: PLAIN });
+            }
+            _ => self.keep_whole(name, observation),
+        }
     }
 
     fn signal(&mut self, mut signal: Signal) {
@@ -196,10 +252,7 @@ impl Sink for Recording {
         match (signal, arrival) {
             (Signal::Config { config }, _) => self.config = Some(config),
             (Signal::Hello { .. } | Signal::CaughtUp { .. }, _) => {}
-            (signal, Some(received)) => {
-                self.push(Row { received, time: received, value: 0.0, track: 0, message: self.messages.len() as u32 });
-                self.messages.signal(signal);
-            }
+            (signal, Some(received)) => self.keep_message(received, |messages| messages.signal(signal)),
             (Signal::Heartbeat { source, .. } | Signal::Session { source, .. }, None) => {
                 self.signal(Signal::rejected("a sign of life in a file needs `time` or `received`", source));
             }
@@ -211,59 +264,5 @@ impl Sink for Recording {
                 if self.preamble.iter().rev().take(100).any(|other| *other == signal) => {}
             (signal, None) => self.preamble.push(signal),
         }
-    }
-}
-
-/// A position in a sealed [`Recording`].
-pub struct Replay {
-    /// The next row of each block: arrival, block, offset.
-    heads: BinaryHeap<Reverse<(Millis, usize, usize)>>,
-    preamble_sent: bool,
-    reached: Millis,
-}
-
-impl Replay {
-    pub fn new(recording: &Recording) -> Self {
-        let heads = recording.blocks.iter().enumerate().map(|(index, block)| Reverse((block[0].received, index, 0)));
-        Self { heads: heads.collect(), preamble_sent: false, reached: DAWN }
-    }
-
-    /// The arrival time of the next message.
-    pub fn upcoming(&self) -> Option<Millis> {
-        self.heads.peek().map(|head| head.0.0)
-    }
-
-    /// Plays about `rows` of the messages that arrived by `until`. Returns whether any such are left.
-    pub fn play<S: Sink + ?Sized>(&mut self, recording: &Recording, until: Millis, rows: usize, sink: &mut S) -> bool {
-        if !std::mem::replace(&mut self.preamble_sent, true) {
-            (REJECTIONS_KEPT..recording.rejected).for_each(|_| sink.signal(Signal::rejected("unreadable", "")));
-            recording.preamble.iter().for_each(|signal| sink.signal(signal.clone()));
-        }
-        let mut played = 0;
-        while let Some(Reverse((_, block, mut offset))) = self.heads.pop() {
-            let rival = self.heads.peek().map_or((DUSK, 0), |head| (head.0.0, head.0.1));
-            while let Some(row) = recording.blocks[block].get(offset) {
-                // One arrival is kept in one piece, within reason, so that it is measured as one.
-                let is_spent = played >= rows && (row.received != self.reached || played / 2 >= rows);
-                let stop = row.received > until || is_spent;
-                if stop || (row.received, block) > rival {
-                    self.heads.push(Reverse((row.received, block, offset)));
-                    if stop {
-                        return self.upcoming().is_some_and(|next| next <= until);
-                    }
-                    break;
-                }
-                if row.message == PLAIN {
-                    let (time, received) = (Some(EventTime(row.time)), Some(ArrivalTime(row.received)));
-                    let value = Some(Value::Number(row.value));
-                    let name = recording.tracks[row.track as usize].name();
-                    sink.observe(name, Observation { time, value, received, ..Observation::default() });
-                } else {
-                    recording.messages[row.message as usize].clone().send(sink);
-                }
-                (self.reached, offset, played) = (row.received, offset + 1, played + 1);
-            }
-        }
-        false
     }
 }

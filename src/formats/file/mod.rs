@@ -1,5 +1,7 @@
 //! Reads a file of any supported kind, a piece at a time.
 
+mod parallel;
+
 use super::{BYTE_ORDER_MARK, Decoder, LARGEST_MESSAGE, csv, json, line_protocol};
 use crate::model::calendar::ZoneLookup;
 use crate::model::{Config, Name, Recording, Result, Signal, Sink};
@@ -8,15 +10,34 @@ use crate::refuse;
 /// How much of a file is seen before its kind and layout are decided.
 const HEAD: usize = 256 << 10;
 
+/// How much is read in one piece of work.
+const STEP: usize = 64 << 10;
+
 enum Kind {
     Json(json::Stream),
     Lines,
     Csv(Box<csv::Reader>),
 }
 
+impl Kind {
+    /// Reads the whole messages at the front of `text`, and returns their length.
+    fn read(&mut self, decoder: &mut Decoder, text: &[u8], is_last: bool, recording: &mut Recording) -> Result<usize> {
+        Ok(match self {
+            Self::Json(stream) => stream.read(decoder, text, is_last, Name::default(), recording),
+            Self::Csv(reader) => reader.read(text, is_last, &*decoder.zone, recording)?,
+            Self::Lines => {
+                let end = if is_last { text.len() } else { memchr::memrchr(b'\n', text).map_or(0, |end| end + 1) };
+                text[..end].split(|byte| *byte == b'\n').for_each(|line| line_protocol::read(line, recording));
+                end
+            }
+        })
+    }
+}
+
 /// Give it UTF-8 with [`Self::push`] and then call [`Self::finish`], each time followed by [`Self::work`].
 pub struct FileReader {
     decoder: Decoder,
+    zones: ZoneLookup,
     kind: Option<Kind>,
     buffer: Vec<u8>,
     /// How much of the buffer has been read.
@@ -30,6 +51,7 @@ impl FileReader {
     pub fn new(config: &Config, zones: ZoneLookup) -> Result<Self> {
         Ok(Self {
             decoder: Decoder::new(config, zones)?,
+            zones,
             kind: None,
             buffer: vec![],
             consumed: 0,
@@ -60,25 +82,18 @@ impl FileReader {
         if self.buffer.len() - self.consumed < self.wanted && !self.is_finished {
             return Ok(false);
         }
-        if self.kind.is_none() {
+        let Some(kind) = &mut self.kind else {
             self.consumed = if self.buffer.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-            self.kind = Some(self.recognise(recording)?);
-        }
+            (self.kind, self.wanted) = (Some(self.recognise(recording)?), 1);
+            return Ok(true);
+        };
         let waiting = &self.buffer[self.consumed..];
-        let piece = &waiting[..waiting.len().min(self.wanted.max(2 * HEAD))];
+        let piece = &waiting[..waiting.len().min(self.wanted.max(STEP))];
         let is_last = self.is_finished && piece.len() == waiting.len();
-        let read = match &mut self.kind {
-            Some(Kind::Json(stream)) => stream.read(&mut self.decoder, piece, is_last, Name::default(), recording),
-            Some(Kind::Csv(reader)) if reader.needs_date_order() => {
-                // Rows stay in the buffer until one of them shows which way round the dates are.
-                return reader.seek_date_order(waiting, self.is_finished);
-            }
-            Some(Kind::Csv(reader)) => reader.read(piece, is_last, recording)?,
-            _ => {
-                let end = if is_last { piece.len() } else { memchr::memrchr(b'\n', piece).map_or(0, |end| end + 1) };
-                piece[..end].split(|byte| *byte == b'\n').for_each(|line| line_protocol::read(line, recording));
-                end
-            }
+        let read = match kind {
+            // Rows stay in the buffer until one of them shows which way round the dates are.
+            Kind::Csv(reader) if reader.needs_date_order() => return reader.seek_date_order(waiting, self.is_finished),
+            kind => kind.read(&mut self.decoder, piece, is_last, recording)?,
         };
         if read == 0 && piece.len() > LARGEST_MESSAGE {
             refuse!("a line or message is limited to {} MiB", LARGEST_MESSAGE >> 20);
@@ -115,7 +130,7 @@ impl FileReader {
         } else if line_protocol::is_line_protocol(head) {
             Kind::Lines
         } else {
-            Kind::Csv(Box::new(csv::Reader::new(head, is_whole, &self.decoder.config, self.decoder.zone.clone())?))
+            Kind::Csv(Box::new(csv::Reader::new(head, is_whole, &self.decoder.config)?))
         })
     }
 }

@@ -1,0 +1,167 @@
+//! Which cell of a row holds what, and how a value column's cells are read.
+
+use super::layout::{Role, Series};
+use super::records::Record;
+use crate::formats::words;
+use crate::model::{Dialect, Grade, Observation, Quality, Result, excerpt, order};
+use crate::refuse;
+
+/// Where everything is in the rows under one header.
+#[derive(Clone, Default, PartialEq)]
+pub struct Plan {
+    pub width: usize,
+    pub time: usize,
+    pub clock: Option<usize>,
+    pub half_day: Option<usize>,
+    pub milliseconds: Option<usize>,
+    pub revision: Option<usize>,
+    pub id: Option<usize>,
+    pub received: Option<usize>,
+    pub unit: Option<usize>,
+    pub source: Vec<usize>,
+    pub channel: Vec<usize>,
+    pub series: Vec<Column>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Column {
+    pub index: usize,
+    pub series: Series,
+    pub quality: Option<(usize, Option<Dialect>)>,
+    pub is_described: bool,
+    pub had_text: bool,
+}
+
+impl Plan {
+    pub fn new(columns: &[(String, Role)]) -> Self {
+        let mut plan = Self { width: columns.len(), ..Self::default() };
+        let quality_of = |owner: Option<&String>| {
+            columns.iter().enumerate().find_map(|(index, (_, role))| match role {
+                Role::Quality(of, dialect) if of.as_ref() == owner => Some((index, *dialect)),
+                _ => None,
+            })
+        };
+        for (index, (header, role)) in columns.iter().enumerate() {
+            match role {
+                Role::Time => plan.time = index,
+                Role::Clock => plan.clock = Some(index),
+                Role::HalfDay => plan.half_day = Some(index),
+                Role::Milliseconds => plan.milliseconds = Some(index),
+                Role::Revision => plan.revision = Some(index),
+                Role::Id => plan.id = Some(index),
+                Role::Received => plan.received = Some(index),
+                Role::Unit => plan.unit = Some(index),
+                Role::Source => plan.source.push(index),
+                Role::Channel => plan.channel.push(index),
+                Role::Series(series) => {
+                    let quality = quality_of(Some(header)).or(quality_of(None));
+                    plan.series.push(Column {
+                        index,
+                        series: series.clone(),
+                        quality,
+                        is_described: false,
+                        had_text: false,
+                    });
+                }
+                Role::Quality(..) | Role::LeftOut(_) => {}
+            }
+        }
+        // By header, so that names do not depend on the order of the columns.
+        for parts in [&mut plan.source, &mut plan.channel] {
+            order::sort_by_key(parts, |index| (!columns[*index].0.starts_with('_'), &columns[*index].0));
+        }
+        plan
+    }
+
+    /// The row's time as one text, where it is spread over several cells.
+    #[inline(always)]
+    pub fn time_text<'a>(&self, record: &Record<'a>, joined: &'a mut Vec<u8>) -> &'a [u8] {
+        let time = record.cell(self.time);
+        if self.clock.or(self.half_day).is_none() {
+            return time;
+        }
+        joined.clear();
+        joined.extend_from_slice(time.strip_suffix(b" 00:00:00").unwrap_or(time));
+        self.clock
+            .into_iter()
+            .chain(self.half_day)
+            .for_each(|part| joined.extend(b" ".iter().chain(record.cell(part))));
+        if self.clock.is_some_and(|clock| record.cell(clock).is_empty()) { b"" } else { joined }
+    }
+
+    #[inline(always)]
+    pub fn check_width(&self, record: &Record<'_>, is_cut_short: bool) -> Result<()> {
+        if record.len() > self.width && (self.width..record.len()).any(|index| !record.cell(index).is_empty()) {
+            refuse!(
+                "the row has {} cells and the header {}; a decimal comma or a separator in a name needs quotes",
+                record.len(),
+                self.width
+            );
+        }
+        if is_cut_short && record.len() < self.width {
+            refuse!("the file ends in the middle of this row");
+        }
+        Ok(())
+    }
+}
+
+impl Column {
+    /// The usual cell: a number that nothing qualifies.
+    #[inline(always)]
+    pub fn read_plain(&self, record: &Record<'_>, missing: &[String]) -> Option<f64> {
+        let cell = record.cell(self.index);
+        let is_plain = self.quality.is_none() && self.series.is_numeric && !is_listed(cell, missing);
+        if is_plain { self.series.style.read_plain(cell) } else { None }
+    }
+
+    /// In a wide table an empty cell is no observation. In a long one, a row exists only to say something.
+    pub fn read<'a>(
+        &mut self,
+        record: &Record<'a>,
+        is_long: bool,
+        missing: &[String],
+    ) -> Result<Option<Observation<'a>>> {
+        let cell = record.cell(self.index);
+        let grade = match self.quality {
+            Some((index, dialect)) => {
+                let text = str::from_utf8(record.cell(index)).unwrap_or("\u{FFFD}");
+                // A word of the device's own, such as `Comm Fail`, is not one of those that mean good.
+                Grade::from_text(text, dialect).or_else(|cause| {
+                    if text.parse::<i64>().is_ok() { Err(cause) } else { Ok(Grade::named(Quality::Bad, text)) }
+                })?
+            }
+            None => Grade::GOOD,
+        };
+        if cell.is_empty() {
+            return Ok(
+                (is_long && grade.quality == Quality::Bad).then(|| Observation { grade, ..Observation::default() })
+            );
+        }
+        let is_missing = is_listed(cell, missing);
+        if let Some(value) = self.series.style.read(cell).filter(|_| !is_missing) {
+            self.series.is_numeric = true;
+            return Ok(Some(Observation { value: Some(value), grade, ..Observation::default() }));
+        }
+        let text = String::from_utf8_lossy(cell);
+        match text.trim() {
+            text if text.is_empty() || words::is_filler(text) && !is_long => Ok(None),
+            _ if !self.series.is_numeric && !is_missing => {
+                self.had_text = true;
+                Ok(None)
+            }
+            text if is_missing || words::is_failure(text) || !text.contains(|c: char| c.is_ascii_digit()) => {
+                Ok(Some(words::failure(text)))
+            }
+            text => refuse!(
+                "{:?} is not a number with {:?} as its decimal mark; see `csv.decimal`",
+                excerpt(text),
+                self.series.style.decimal
+            ),
+        }
+    }
+}
+
+#[inline(always)]
+fn is_listed(cell: &[u8], words: &[String]) -> bool {
+    words.iter().any(|word| word.as_bytes() == cell)
+}
