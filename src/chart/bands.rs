@@ -1,6 +1,7 @@
 //! Gaps and marks as pixel columns. The work follows the width of the plot, not the number of gaps.
 
 use super::Viewport;
+use crate::model::order::near_partition_point;
 use crate::model::{Gap, Millis, Span};
 use crate::series::{Channel, Site};
 
@@ -30,11 +31,7 @@ pub fn bands(site: &Site, channel: &Channel, viewport: &Viewport, now: Millis) -
     let mut rest = span.among(&breaks);
     while let Some((first, others)) = rest.split_first() {
         let column_end = viewport.time_at(viewport.columns(*first).1);
-        let hidden = if others.first().is_some_and(|next| next.to < column_end) {
-            others.partition_point(|gap| gap.to < column_end)
-        } else {
-            0
-        };
+        let hidden = near_partition_point(others, |gap| gap.to < column_end);
         if !site.unloaded.contains(first.to) {
             add(site.explain(channel, first.from, Some(first.to), now), 1 + hidden);
         }
@@ -52,7 +49,7 @@ pub fn strips(spans: &[Span], viewport: &Viewport) -> Vec<(f64, f64)> {
     while let Some((first, others)) = rest.split_first() {
         strips.push(viewport.columns(*first));
         let column_end = viewport.time_at(viewport.columns(*first).1);
-        rest = &others[others.partition_point(|span| span.to < column_end)..];
+        rest = &others[near_partition_point(others, |span| span.to < column_end)..];
     }
     strips
 }

@@ -156,7 +156,7 @@ impl<B: DrawingBackend> Pen<'_, B> {
             self.line(run.iter().map(|(x, level)| (if *x < last_x { *x } else { last_x }, y_of(*level))), colour)
         });
         let radius = if series.trace.dots.len() > 200 { 1.2 } else { 2.2 };
-        series.trace.dots.iter().for_each(|(x, level)| self.dot(*x, scene.y_of(*level), radius, colour));
+        series.trace.dots.iter().for_each(|(x, level)| self.dot(*x, y_of(*level), radius, colour));
         let middle = ((frame.top() + frame.bottom()) / 2.0).round();
         for x in series.trace.ticks.iter().map(|x| x.min(last_x).floor()) {
             self.fill(

@@ -112,7 +112,7 @@ impl<'a, B: DrawingBackend> Pen<'a, B> {
     pub(super) fn dot(&self, x: f64, y: f64, css_radius: f64, colour: RGBColor) {
         let _ = self.area.draw(&Circle::new(
             self.at(x, y),
-            (css_radius * self.frame.ratio * self.unit).round() as u32,
+            (css_radius * self.frame.ratio * self.unit + 0.5) as u32,
             colour.filled(),
         ));
     }

@@ -8,7 +8,7 @@ use plotters_backend::text_anchor::HPos;
 use plotters_backend::{BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind};
 use std::convert::Infallible;
 use std::rc::Rc;
-use wide::u32x4;
+use wide::{f32x4, u32x4};
 
 /// A character's ink.
 #[derive(Default)]
@@ -105,6 +105,11 @@ struct Backend<'a> {
 
 type Drawn<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
 
+#[inline(always)]
+fn four(lane: f32) -> f32x4 {
+    f32x4::from([lane, lane, lane, lane])
+}
+
 fn packed(colour: BackendColor) -> u32 {
     u32::from_le_bytes([colour.rgb.0, colour.rgb.1, colour.rgb.2, 255])
 }
@@ -169,18 +174,18 @@ impl DrawingBackend for Backend<'_> {
     }
 
     fn draw_circle<S: BackendStyle>(&mut self, centre: BackendCoord, radius: u32, style: &S, _: bool) -> Drawn {
-        let (colour, reach) = (packed(style.color()), radius as i32 / UNIT + 1);
-        for y in centre.1 / UNIT - reach..=centre.1 / UNIT + reach {
-            for x in centre.0 / UNIT - reach..=centre.0 / UNIT + reach {
-                let distance =
-                    (((x * UNIT + UNIT / 2 - centre.0).pow(2) + (y * UNIT + UNIT / 2 - centre.1).pow(2)) as f32).sqrt();
-                self.raster.paint(
-                    x,
-                    y,
-                    colour,
-                    [(((radius as f32 - distance) / UNIT as f32 + 0.5).clamp(0.0, 1.0) * 256.0) as u32, 0, 0, 0],
-                );
+        // In pixels. A pixel is inked while its middle is nearer to the centre than `reach`.
+        let (colour, reach) = (packed(style.color()), radius as f32 / UNIT as f32 + 0.5);
+        let [x, y] = [centre.0, centre.1].map(|at| at as f32 / UNIT as f32 - 0.5);
+        let (mut left, right) = ((x - reach).ceil(), x + reach);
+        while left < right {
+            let across = f32x4::from([0.0, 1.0, 2.0, 3.0]) + four(left - x);
+            for row in (y - reach).ceil() as i32..(y + reach).ceil() as i32 {
+                let distance = (across * across + four((row as f32 - y) * (row as f32 - y))).sqrt();
+                let alpha = (four(reach) - distance).fast_max(four(0.0)).fast_min(four(1.0)) * four(256.0);
+                self.raster.paint(left as i32, row, colour, alpha.fast_trunc_int().cast_unsigned().to_array());
             }
+            left += LANES as f32;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! One channel as runs of vertices: the first, lowest, highest and last point of each pixel column.
 
 use super::Viewport;
+use crate::model::order::near_partition_point;
 use crate::model::time::DUSK;
 use crate::model::{Millis, Span};
 use crate::series::{Cadence, Channel, Columns, Extent, Place, Site};
@@ -119,13 +120,11 @@ impl Tracer<'_> {
                 column_end =
                     if time < span.from { time + 1 } else { self.viewport.time_at(column + 1.0).max(time + 1) };
             }
-            if breaks.first().is_some_and(|gap| gap.from < time) {
-                breaks = &breaks[breaks.partition_point(|gap| gap.from < time)..];
-            }
+            breaks = &breaks[near_partition_point(breaks, |gap| gap.from < time)..];
             let mut cut = breaks.first().map_or(DUSK, |gap| gap.from);
             let is_scattered = !is_joined || runs_in_column == MOST_RUNS_PER_COLUMN;
             if is_scattered && cut < column_end {
-                cut = breaks[breaks.partition_point(|gap| gap.from < column_end) - 1].from;
+                cut = breaks[near_partition_point(breaks, |gap| gap.from < column_end) - 1].from;
             }
             let stop = columns.seek_on(at, column_end.min(cut + 1)).min(end);
             if is_scattered {
@@ -194,15 +193,13 @@ impl Tracer<'_> {
         let some = std::iter::successors(Some(places.start), |at| {
             Some(self.columns.next(*at)).filter(|next| *next < places.end)
         });
-        let mut levels: Vec<_> = some
-            .take(8)
-            .map(|at| self.columns.sample(at).1)
-            .chain([extent.low, extent.high])
-            .filter(|level| level.is_finite())
-            .collect();
-        levels.dedup();
-        self.trace.ticks.extend(levels.is_empty().then_some(x));
-        self.trace.dots.extend(levels.into_iter().map(|level| (x, level)));
+        let mut last = f64::NAN;
+        for level in some.take(8).map(|at| self.columns.sample(at).1).chain([extent.low, extent.high]) {
+            if level.is_finite() && level != std::mem::replace(&mut last, level) {
+                self.trace.dots.push((x, level));
+            }
+        }
+        self.trace.ticks.extend(last.is_nan().then_some(x));
     }
 
     /// Closes the current run and clips it to the plot. A step holds its value until `held_until`.

@@ -1,4 +1,4 @@
-//! One stable sort for every type. Each use of the standard sorts adds a kilobyte or two of its own to the page's download.
+//! Sorting and searching. One stable sort serves every type, as each standard sort adds a kilobyte or two to the page.
 
 use std::cmp::Ordering;
 
@@ -13,6 +13,16 @@ pub fn sort<T: Ord>(items: &mut [T]) {
 pub fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
     let origins = origins(items.len(), &|one, other| compare(&items[one], &items[other]));
     rearrange(origins, &mut |one, other| items.swap(one, other));
+}
+
+/// As `partition_point`, and quicker where that lies near the front.
+#[inline]
+pub fn near_partition_point<T>(items: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    let mut reach = 1;
+    while reach <= items.len() && is_before(&items[reach - 1]) {
+        reach *= 2;
+    }
+    reach / 2 + items[reach / 2..(reach - 1).min(items.len())].partition_point(is_before)
 }
 
 /// For each place, the index of the item that belongs there. Empty if all are in place.
@@ -42,7 +52,7 @@ fn rearrange(mut origins: Vec<usize>, swap: &mut dyn FnMut(usize, usize)) {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn it_agrees_with_the_standard_stable_sort() {
+    fn they_agree_with_the_standard_library() {
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut items: Vec<_> = (0..seed).map(|index| (random.u8(..20), index)).collect();
@@ -50,6 +60,8 @@ mod tests {
             expected.sort_by_key(|item| item.0);
             super::sort_by_key(&mut items, |item| item.0);
             assert_eq!(items, expected);
+            let is_before = |item: &(u8, u64)| u64::from(item.0) < seed % 22;
+            assert_eq!(super::near_partition_point(&items, is_before), items.partition_point(is_before));
         }
     }
 }

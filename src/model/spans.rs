@@ -1,4 +1,5 @@
 use super::Millis;
+use super::order::near_partition_point;
 use super::time::{DAWN, DUSK};
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +36,7 @@ impl Span {
     /// Those of the sorted, disjoint `spans` that overlap this one.
     pub fn among(self, spans: &[Self]) -> &[Self] {
         let rest = &spans[spans.partition_point(|span| span.to <= self.from)..];
-        &rest[..rest.partition_point(|span| span.from < self.to)]
+        &rest[..near_partition_point(rest, |span| span.from < self.to)]
     }
 }
 

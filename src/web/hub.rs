@@ -8,8 +8,9 @@ use crate::connection::Connection;
 use crate::failure::has_failed;
 use crate::stage::Stage;
 use freshgate::demo::Station;
+use freshgate::link::LinkState;
 use freshgate::model::time::SECOND;
-use freshgate::{Feed, Millis, Signal};
+use freshgate::{Feed, Millis, Signal, Span};
 use gloo_timers::callback::Timeout;
 use js_sys::Function;
 use leptos::prelude::{ArcRwSignal, window};
@@ -25,6 +26,17 @@ const CLOCK_STEP: Millis = 10 * SECOND;
 const FROZEN_AFTER: Millis = 150 * SECOND;
 /// Well below the 24.8 days at which a timer overflows.
 const LONGEST_WAIT: Millis = 60 * SECOND;
+
+/// The facts whose change is shown at once, whatever the pace of the words.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Outline {
+    is_loading: bool,
+    is_up: Option<bool>,
+    last_disconnection: Option<Span>,
+    history_version: u64,
+    /// Rounded up, so that thousands of new channels make few refreshes.
+    channels: usize,
+}
 
 pub struct Hub {
     pub feed: RefCell<Feed>,
@@ -75,6 +87,22 @@ impl Hub {
     pub fn callback<A>(self: &Rc<Self>, run: impl Fn(&Rc<Self>, A) + 'static) -> impl Fn(A) + 'static {
         let hub = Rc::downgrade(self);
         move |argument| hub.upgrade().filter(|_| !has_failed()).map_or((), |hub| run(&hub, argument))
+    }
+
+    pub fn outline(&self) -> Outline {
+        let (feed, connection) = (self.feed.borrow(), self.connection.borrow());
+        let site = feed.engine().site();
+        Outline {
+            is_loading: feed.is_loading(),
+            is_up: connection.as_ref().map(|connection| matches!(connection.state(), LinkState::Up { .. })),
+            last_disconnection: site.deaf.spans().last().copied(),
+            history_version: feed.history_version(),
+            channels: if site.channels.len() < 32 {
+                site.channels.len()
+            } else {
+                site.channels.len().next_power_of_two()
+            },
+        }
     }
 
     pub fn has_host_clock(&self) -> bool {

@@ -1,6 +1,6 @@
 //! One mounted element: its view, its canvases and when each is refreshed.
 
-use crate::hub::{Hub, TICK};
+use crate::hub::{Hub, Outline, TICK};
 use crate::observer::Observer;
 use crate::palette::Palette;
 use crate::surface::Surface;
@@ -44,7 +44,7 @@ pub struct Stage {
     palette: RefCell<Palette>,
     values_seen: Cell<Seen>,
     lists_seen: Cell<Seen>,
-    was_loading: Cell<bool>,
+    outline: Cell<Outline>,
     /// Owner, view and listeners, dropped together.
     mounted: RefCell<Option<Box<dyn Any>>>,
 }
@@ -83,7 +83,7 @@ impl Stage {
             palette: RefCell::default(),
             values_seen: Cell::new((Millis::MIN / 2, Default::default())),
             lists_seen: Cell::new((Millis::MIN / 2, Default::default())),
-            was_loading: Cell::new(false),
+            outline: Cell::new(hub.outline()),
             mounted: RefCell::new(Some(Box::new((scrolling, resizing, view, owner)))),
         });
         hub.watch(&stage);
@@ -111,9 +111,7 @@ impl Stage {
                 feed.now(wall) / if self.hub.has_host_clock() { 1 } else { 100 },
             )
         };
-        // Figures worked out from half of the history must not outlast the load.
-        let is_loading = self.hub.feed.borrow().is_loading();
-        let is_forced = is_forced | (self.was_loading.replace(is_loading) && !is_loading);
+        let is_forced = is_forced | (self.outline.replace(self.hub.outline()) != self.outline.get());
         // On the clock's own beat, so that every element's words change in the same frame.
         let is_time =
             |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);

@@ -57,6 +57,45 @@ fn native_messages_read_back_the_same_by_the_fast_lane_and_the_general_reader() 
     }
 }
 
+#[test]
+fn any_mix_of_members_reads_the_same_by_the_fast_lane_and_the_general_reader() {
+    let members = [
+        ("source", json!(["a", "b", 7])),
+        ("channel", json!(["x", null])),
+        ("time", json!([NOON, "2026-07-03T11:59:00Z", null])),
+        ("timestamp", json!([NOON - 1000, 1_783_079_000.5, "soon"])),
+        ("ts", json!([NOON - 2000, true])),
+        ("value", json!([1.5, true, null, "2", "offline"])),
+        ("quality", json!(["good", "Good", "Bad_NoData", "odd", 192, 0, 1.5, -1, false])),
+        ("status", json!(["Why", 3])),
+        ("revision", json!([0, 2, 1.5, 5_000_000_000_u64, null])),
+        ("id", json!(["k", 4])),
+        ("type", json!(["reading", "heartbeat", "notice", 1])),
+        ("unit", json!(["bar", 3, null, "a\"b", { "nested": 1 }])),
+        ("measuredAt", json!([NOON])),
+        ("v", json!([1])),
+        ("times", json!([5])),
+    ];
+    let read = |settings, text: &str| {
+        let mut messages = vec![];
+        Decoder::new(&config(settings), zone).unwrap().frame(text.as_bytes(), &mut messages);
+        format!("{messages:?}")
+    };
+    for seed in cases(5000) {
+        let mut random = Rng::with_seed(seed);
+        let mut chosen: Vec<_> =
+            members.iter().enumerate().filter(|(place, _)| random.usize(..place + 4) < 3).collect();
+        random.shuffle(&mut chosen);
+        let member = |(_, (key, values)): (usize, &(&str, serde_json::Value))| {
+            let values = values.as_array().unwrap();
+            (key.to_string(), values[if random.bool() { 0 } else { random.usize(..values.len()) }].clone())
+        };
+        let text = serde_json::Value::from_iter(chosen.into_iter().map(member)).to_string();
+        let general = read(json!({ "dialect": "opc-da", "mapping": { "value": "absent" } }), &text);
+        assert_eq!(read(json!({ "dialect": "opc-da" }), &text), general, "{text}");
+    }
+}
+
 /// Payload with a timestamp and one double metric named `x`.
 fn sparkplug(time: i64, value: f64) -> Vec<u8> {
     let mut bytes = vec![0x08];

@@ -62,8 +62,8 @@ impl Style {
         self.read_plain(cell).map(Value::Number).or_else(|| {
             let text = str::from_utf8(cell).ok()?.trim_matches('"');
             let (number, unit) = split_unit(text);
-            let number = parse(number, self.decimal).filter(|_| unit.is_empty() || unit == self.suffix);
-            number.map(Value::Number).or_else(|| words::boolean(text).map(Value::Boolean))
+            let number = || parse(number, self.decimal).filter(|_| unit.is_empty() || unit == self.suffix);
+            words::boolean(text).map(Value::Boolean).or_else(|| number().map(Value::Number))
         })
     }
 }

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 
 /// Follows `a.b.0`, where a key may itself contain dots.
 fn find<'a>(json: &'a Json, path: &str) -> Option<&'a Json> {
-    let step = |key: &str| json.get(key).or_else(|| json.get(key.parse::<usize>().ok()?));
+    let step = |key: &str| native::member(json, key).or_else(|| json.get(key.parse::<usize>().ok()?));
     step(path).or_else(|| path.match_indices('.').find_map(|(dot, _)| find(step(&path[..dot])?, &path[dot + 1..])))
 }
 

@@ -55,7 +55,7 @@ impl Stream {
                 b'[' | b']' if self.in_array == (*byte == b']') => (self.in_array, at) = (!self.in_array, at + 1),
                 0xEF if rest.starts_with(super::BYTE_ORDER_MARK) => at += super::BYTE_ORDER_MARK.len(),
                 _ => {
-                    if let Some(length) = can_scan.then(|| scan::observation(rest, &*decoder.zone, sink)).flatten() {
+                    if let Some(length) = can_scan.then(|| scan::observation(rest, decoder, sink)).flatten() {
                         at += length;
                         continue;
                     }

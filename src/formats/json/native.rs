@@ -11,9 +11,20 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use std::borrow::Cow;
 
+/// Other people's names for a value. A message with one of these and no `value` is not ours.
+pub const FOREIGN_VALUE_KEYS: [&str; 5] = ["v", "val", "Value", "reading", "values"];
+
+/// As `Json::get`. Most objects are so small that looking through them is quicker than hashing.
+pub fn member<'a>(json: &'a Json, key: &str) -> Option<&'a Json> {
+    match json.as_object()? {
+        small if small.len() <= 12 => small.iter().find(|member| member.0 == key).map(|member| member.1),
+        large => large.get(key),
+    }
+}
+
 /// A member that is there and not null.
 pub fn given<'a>(message: &'a Json, key: &str) -> Option<&'a Json> {
-    message.get(key).filter(|member| !member.is_null())
+    member(message, key).filter(|found| !found.is_null())
 }
 
 /// A name or an id, which may be written as a number.
@@ -73,7 +84,7 @@ pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
     let read = |kind| match kind {
         "heartbeat" => {
             let source =
-                text(message.get("source"), "source")?.ok_or(Error::new("a heartbeat needs a `source`"))?.into();
+                text(member(message, "source"), "source")?.ok_or(Error::new("a heartbeat needs a `source`"))?.into();
             Ok(Signal::Heartbeat {
                 source,
                 time: time("time")?,
@@ -82,13 +93,13 @@ pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
             })
         }
         "clock" => {
-            let rate = message.get("rate").and_then(Json::as_f64).filter(|rate| (0.0..=1e6).contains(rate));
+            let rate = member(message, "rate").and_then(Json::as_f64).filter(|rate| (0.0..=1e6).contains(rate));
             Ok(Signal::Clock { time: time("time")?.ok_or(Error::new("a clock message needs a `time`"))?, rate })
         }
         _ => Signal::deserialize(message).map_err(|cause| Error::new(format!("not a valid {kind:?} message: {cause}"))),
     };
-    let kind = message.get("type")?.as_str()?;
-    let is_observation = ["value", "values"].iter().any(|key| message.get(key).is_some());
+    let kind = member(message, "type")?.as_str()?;
+    let is_observation = ["value", "values"].iter().any(|key| member(message, key).is_some());
     let outcome = read(kind);
     if outcome.is_ok() && !matches!(kind, "heartbeat" | "clock" | "config") && would_overflow(message) {
         let cause = Error::new(format!("a time or count in a {kind:?} message is out of range"));
@@ -109,7 +120,7 @@ fn would_overflow(json: &Json) -> bool {
 }
 
 pub fn is_observation(message: &Json, topic: Name<'_>) -> bool {
-    let has = |keys: &[&str]| keys.iter().any(|key| message.get(key).is_some());
+    let has = |keys: &[&str]| keys.iter().any(|key| member(message, key).is_some());
     let has_value = has(&["value", "times"]);
     // Stamping a message on arrival while it has a time under another name would pass old data off as new.
     let hides_time = || {
@@ -119,13 +130,13 @@ pub fn is_observation(message: &Json, topic: Name<'_>) -> bool {
             .flatten()
             .any(|(key, _)| words::is_time_name(key) && !words::is_arrival_name(key))
     };
-    let is_foreign = !has_value && has(&["v", "val", "Value", "reading", "values"])
-        || !has(&["time", "times", "timestamp", "ts"]) && hides_time();
+    let is_foreign =
+        !has_value && has(&FOREIGN_VALUE_KEYS) || !has(&["time", "times", "timestamp", "ts"]) && hides_time();
     !is_foreign && (has(&["source", "channel"]) || has_value && topic != Name::default())
 }
 
 pub fn observations(decoder: &Decoder, message: &Json, topic: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
-    let (source, channel) = (text(message.get("source"), "source")?, text(message.get("channel"), "channel")?);
+    let (source, channel) = (text(member(message, "source"), "source")?, text(member(message, "channel"), "channel")?);
     let name =
         Some(Name { source: source.as_deref(), channel: channel.as_deref() }).filter(|name| *name != Name::default());
     let revision = match given(message, "revision").map(|revision| revision.as_u64().map(u32::try_from)) {
@@ -133,21 +144,22 @@ pub fn observations(decoder: &Decoder, message: &Json, topic: Name<'_>, sink: &m
         Some(Some(Ok(revision))) => revision,
         Some(_) => refuse!("`revision` must be a whole number from 0 to 4294967295"),
     };
-    let (id, status) = (text(message.get("id"), "id")?, message.get("status").and_then(Json::as_str));
+    let (id, status) = (text(member(message, "id"), "id")?, member(message, "status").and_then(Json::as_str));
+    let quality = member(message, "quality");
     let observation = |time, value, received| -> Result<Observation<'_>> {
-        let mut observation = graded(decoder, valued(value)?, message.get("quality"))?;
+        let mut observation = graded(decoder, valued(value)?, quality)?;
         observation.grade.status = observation.grade.status.or(status.map(Cow::from));
         let (time, received) = (instant(decoder, time)?.map(EventTime), instant(decoder, received)?.map(ArrivalTime));
         Ok(Observation { time, received, revision, id: id.clone(), ..observation })
     };
     let (name, received) = (name.unwrap_or(topic), given(message, "received"));
-    let Some(times) = message.get("times") else {
-        let time = ["time", "timestamp", "ts"].iter().find_map(|key| message.get(key));
-        sink.observe(name, observation(time, message.get("value"), received)?);
+    let Some(times) = member(message, "times") else {
+        let time = ["time", "timestamp", "ts"].iter().find_map(|key| member(message, key));
+        sink.observe(name, observation(time, member(message, "value"), received)?);
         return Ok(());
     };
     let Some(times) = times.as_array() else { refuse!("`times` must be an array") };
-    let (values, arrivals) = (message.get("values"), received.and_then(Json::as_array));
+    let (values, arrivals) = (member(message, "values"), received.and_then(Json::as_array));
     if values.is_some_and(|values| values.as_array().map(Vec::len) != Some(times.len()))
         || arrivals.is_some_and(|all| all.len() != times.len())
     {

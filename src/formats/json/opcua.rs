@@ -1,6 +1,6 @@
 //! OPC UA PubSub JSON, and OPC Publisher's older "samples".
 
-use super::native::{self, given};
+use super::native::{self, given, member};
 use super::shapes::each;
 use crate::formats::Decoder;
 use crate::model::MOST_CHANNELS;
@@ -8,12 +8,14 @@ use crate::model::{Dialect, EventTime, Grade, Millis, Name, Observation, Quality
 use serde_json::Value as Json;
 
 pub fn recognises(message: &Json) -> bool {
-    let is_typed = message["MessageType"].as_str().is_some_and(|kind| kind.starts_with("ua-"));
-    is_typed || message["Payload"].is_object() || message.get("NodeId").is_some() && message.get("Value").is_some()
+    let is_typed = member(message, "MessageType").and_then(Json::as_str).is_some_and(|kind| kind.starts_with("ua-"));
+    is_typed
+        || member(message, "Payload").is_some_and(Json::is_object)
+        || member(message, "NodeId").is_some() && member(message, "Value").is_some()
 }
 
 pub fn read(decoder: &mut Decoder, message: &Json, topic: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
-    let first_text = |keys: &[&str]| keys.iter().find_map(|key| native::text(message.get(key), key).ok().flatten());
+    let first_text = |keys: &[&str]| keys.iter().find_map(|key| native::text(member(message, key), key).ok().flatten());
     if let Some(node) = first_text(&["DisplayName", "NodeId"]) {
         let source = first_text(&["ApplicationUri", "EndpointUrl"]).unwrap_or("opcua".into());
         let observation = data_value(decoder, &message["Value"], message, instant(decoder, message, "Timestamp")?)?;
@@ -35,7 +37,7 @@ fn data_set(decoder: &mut Decoder, publisher: &str, set: &Json, sink: &mut dyn S
     {
         return Ok(());
     }
-    let writer = native::text(set.get("DataSetWriterId"), "DataSetWriterId")?;
+    let writer = native::text(member(set, "DataSetWriterId"), "DataSetWriterId")?;
     let source = writer.map_or(publisher.into(), |writer| format!("{publisher}.{writer}"));
     let sent = instant(decoder, set, "Timestamp")?;
     sink.signal(Signal::heartbeat(&source, sent));
@@ -73,7 +75,7 @@ fn data_set(decoder: &mut Decoder, publisher: &str, set: &Json, sink: &mut dyn S
 }
 
 fn data_value(decoder: &Decoder, field: &Json, set: &Json, sent: Option<Millis>) -> Result<Observation<'static>> {
-    let value = if field.is_object() { field.get("Value").or(field.get("Body")) } else { Some(field) };
+    let value = if field.is_object() { member(field, "Value").or(member(field, "Body")) } else { Some(field) };
     let value = value.map(|value| value.get("Body").unwrap_or(value));
     let grade = [grade(set)?, grade(field)?].into_iter().max_by_key(|grade| grade.quality).unwrap_or_default();
     let mut observation = native::valued(Some(value.unwrap_or(&Json::Null)))?;

@@ -2,14 +2,16 @@
 //!
 //! On anything else it steps aside, and the general reader decides. A property test holds the two to the same result.
 
+use super::native::FOREIGN_VALUE_KEYS;
+use crate::formats::Decoder;
 use crate::model::calendar::{Zone, parse_instant};
-use crate::model::{ArrivalTime, EventTime, Millis, Name, Observation, Quality, Sink, Value, time};
+use crate::model::{ArrivalTime, EventTime, Grade, Millis, Name, Observation, Sink, Value, time};
 
 /// Reads one observation from the start of `text`, and returns its length.
 #[inline]
-pub fn observation(text: &[u8], zone: &dyn Zone, sink: &mut impl Sink) -> Option<usize> {
-    let mut scanner = Scanner(text.strip_prefix(b"{")?);
-    let (mut name, mut observation) = (Name::default(), Observation::default());
+pub fn observation(text: &[u8], decoder: &Decoder, sink: &mut impl Sink) -> Option<usize> {
+    let (mut scanner, zone) = (Scanner(text.strip_prefix(b"{")?), &*decoder.zone);
+    let (mut name, mut observation, mut rare) = (Name::default(), Observation::default(), Rare::default());
     loop {
         scanner.skip_space();
         if scanner.key(b"\"source\"") {
@@ -22,22 +24,63 @@ pub fn observation(text: &[u8], zone: &dyn Zone, sink: &mut impl Sink) -> Option
             observation.value = Some(scanner.value()?);
         } else if scanner.key(b"\"received\"") {
             observation.received = Some(ArrivalTime(scanner.instant(zone)?));
-        } else if scanner.key(b"\"quality\"") {
-            let word = scanner.string()?;
-            observation.grade.quality =
-                [Quality::Good, Quality::Uncertain, Quality::Bad].into_iter().find(|one| one.name() == word)?;
         } else {
-            return None;
+            rare.read_member(&mut scanner, decoder, &mut observation)?;
         }
         scanner.skip_space();
         if !scanner.take(b",") {
             break;
         }
     }
-    (scanner.take(b"}") && name != Name::default()).then(|| {
+    observation.time = observation.time.or(rare.timestamp).or(rare.ts);
+    if let Some(status) = rare.status {
+        observation.grade.status.get_or_insert(status.into());
+    }
+    // With no time of its own, an unknown member might be one.
+    (scanner.take(b"}") && name != Name::default() && (observation.time.is_some() || !rare.has_unknown)).then(|| {
         sink.observe(name, observation);
         text.len() - scanner.0.len()
     })
+}
+
+/// The less usual members, where another may override them.
+#[derive(Default)]
+struct Rare<'a> {
+    timestamp: Option<EventTime>,
+    ts: Option<EventTime>,
+    status: Option<&'a str>,
+    has_unknown: bool,
+}
+
+impl<'a> Rare<'a> {
+    #[inline(never)]
+    fn read_member(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        decoder: &Decoder,
+        observation: &mut Observation<'a>,
+    ) -> Option<()> {
+        let key = scanner.string()?;
+        scanner.take(b":").then(|| scanner.skip_space())?;
+        match key {
+            "quality" => {
+                observation.grade = match scanner.string() {
+                    Some("good") => Grade::GOOD,
+                    Some(word) => Grade::from_text(word, decoder.config.dialect).ok()?,
+                    None => Grade::from_code(scanner.whole_number()?, decoder.config.dialect).ok()?,
+                }
+            }
+            "revision" => observation.revision = scanner.whole_number()?.try_into().ok()?,
+            "id" => observation.id = Some(scanner.string()?.into()),
+            "status" => self.status = Some(scanner.string()?),
+            "timestamp" => self.timestamp = Some(EventTime(scanner.instant(&*decoder.zone)?)),
+            "ts" => self.ts = Some(EventTime(scanner.instant(&*decoder.zone)?)),
+            "type" => matches!(scanner.string()?, "reading" | "observation" | "measurement" | "data").then_some(())?,
+            _ if key == "times" || FOREIGN_VALUE_KEYS.contains(&key) => return None,
+            _ => self.has_unknown = scanner.string().is_some() || scanner.value().map(|_| true)?,
+        }
+        Some(())
+    }
 }
 
 struct Scanner<'a>(&'a [u8]);
@@ -70,8 +113,9 @@ impl<'a> Scanner<'a> {
     fn string(&mut self) -> Option<&'a str> {
         let rest = self.0.strip_prefix(b"\"")?;
         let end = rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        let text = str::from_utf8(&rest[..end]).ok()?;
         self.0 = rest[end..].strip_prefix(b"\"")?;
-        str::from_utf8(&rest[..end]).ok()
+        Some(text)
     }
 
     #[inline]
@@ -89,6 +133,13 @@ impl<'a> Scanner<'a> {
                 time::from_epoch_integer(number).ok()
             }
         }
+    }
+
+    /// What follows it must be a comma or a brace, so a fraction is not taken for one.
+    fn whole_number(&mut self) -> Option<i64> {
+        let digits;
+        (digits, self.0) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        str::from_utf8(digits).ok()?.parse().ok()
     }
 
     /// Also takes `NaN` and `Infinity`, which Python writes into JSON.

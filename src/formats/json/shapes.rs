@@ -1,6 +1,6 @@
 //! Recognises a JSON message by its keys.
 
-use super::native::{self, given};
+use super::native::{self, given, member};
 use super::{mapping, opcua};
 use crate::formats::telegraf::{Field, Metric};
 use crate::formats::{Decoder, topics};
@@ -9,7 +9,7 @@ use crate::refuse;
 use serde_json::Value as Json;
 
 pub fn read(decoder: &mut Decoder, message: &Json, topic: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
-    let has = |key| message.get(key).is_some();
+    let has = |key| member(message, key).is_some();
     if let Some(messages) = message.as_array() {
         return each(messages, sink, |message, sink| read(decoder, message, topic, sink));
     }
@@ -68,10 +68,10 @@ fn telegraf(decoder: &Decoder, message: &Json, sink: &mut dyn Sink) -> Result<()
         _ => native::valued(Some(json)).ok().and_then(|one| one.value).map_or(Field::Text("".into()), Field::Value),
     };
     Metric {
-        name: native::text(message.get("name"), "name")?.unwrap_or_default(),
+        name: native::text(member(message, "name"), "name")?.unwrap_or_default(),
         tags: tags.collect::<Result<_>>()?,
         fields: members("fields").map(|(key, value)| (key.into(), field(value))).collect(),
-        time: native::instant(decoder, message.get("timestamp"))?,
+        time: native::instant(decoder, member(message, "timestamp"))?,
     }
     .send(sink)
 }
@@ -91,7 +91,7 @@ fn node_red(decoder: &mut Decoder, message: &Json, sink: &mut dyn Sink) -> Resul
     }
     let time =
         native::instant(decoder, ["time", "timestamp"].iter().find_map(|key| given(message, key)))?.map(EventTime);
-    let observation = native::graded(decoder, native::valued(Some(payload))?, message.get("quality"))?;
+    let observation = native::graded(decoder, native::valued(Some(payload))?, member(message, "quality"))?;
     // Node-RED's MQTT node says whether the broker replayed the message.
     topics::Published { sink, is_old: message["retain"] == true }.observe(topic, Observation { time, ..observation });
     Ok(())
@@ -104,8 +104,8 @@ fn kepware(decoder: &Decoder, item: &Json, message: &Json, sink: &mut dyn Sink) 
         id.rsplit_once('.').map_or(Name { source: None, channel: Some(id) }, |(source, tag)| Name::new(source, tag));
     let time = native::instant(decoder, given(item, "t").or(given(message, "timestamp")))?.map(EventTime);
     // A failed tag often has an empty string for a value.
-    let value = native::valued(item.get("v"))
+    let value = native::valued(member(item, "v"))
         .or_else(|cause| if item["q"] == false { native::valued(None) } else { Err(cause) })?;
-    sink.observe(name, Observation { time, ..native::graded(decoder, value, item.get("q"))? });
+    sink.observe(name, Observation { time, ..native::graded(decoder, value, member(item, "q"))? });
     Ok(())
 }

@@ -15,7 +15,10 @@ use foldhash::HashMap;
 /// Rows are sorted a block at a time and merged on playback, so no single step takes long.
 const BLOCK_ROWS: usize = 1 << 16;
 const REJECTIONS_KEPT: u64 = 20;
-const PLAIN: u32 = u32::MAX;
+/// In place of a message: the row's own fields say it all, and its value is of this kind.
+const NUMBER: u32 = u32::MAX;
+const BOOLEAN: u32 = u32::MAX - 1;
+const NO_VALUE: u32 = u32::MAX - 2;
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -23,7 +26,7 @@ struct Row {
     time: Millis,
     value: f64,
     track: u32,
-    /// An index into `Recording::messages`, or `PLAIN` where the other fields say it all.
+    /// An index into `Recording::messages`, or the kind of its value.
     message: u32,
 }
 
@@ -155,7 +158,7 @@ impl Recording {
         later.seal_block();
         for row in later.blocks.iter_mut().flatten() {
             match row.message {
-                PLAIN => row.track = tracks[row.track as usize],
+                NO_VALUE.. => row.track = tracks[row.track as usize],
                 _ => row.message += self.messages.len() as u32,
             }
         }
@@ -221,11 +224,11 @@ impl Recording {
             self.tracks[track].note(time);
         }
         self.observations += 1;
-        self.keep_message(received, |messages| messages.observe(name, observation.arriving(received)));
+        self.keep_message(received, time, |messages| messages.observe(name, observation.arriving(received)));
     }
 
-    fn keep_message(&mut self, received: Millis, add: impl FnOnce(&mut Vec<Message>)) {
-        self.push(Row { received, time: received, value: 0.0, track: 0, message: self.messages.len() as u32 });
+    fn keep_message(&mut self, received: Millis, time: Millis, add: impl FnOnce(&mut Vec<Message>)) {
+        self.push(Row { received, time, value: 0.0, track: 0, message: self.messages.len() as u32 });
         add(&mut self.messages);
     }
 }
@@ -233,15 +236,20 @@ impl Recording {
 impl Sink for Recording {
     #[inline(always)]
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        match (observation.time, observation.value) {
-            (Some(EventTime(time)), Some(Value::Number(value))) if observation.is_plain() && !observation.snapshot => {
-                let (received, track) = (observation.received.map_or(time, |received| received.0), self.track(name));
-                self.tracks[track].note(time);
-                self.observations += 1;
-                self.push(Row { received, time, value, track: track as u32, message: PLAIN });
-            }
-            _ => self.keep_whole(name, observation),
+        let Some(EventTime(time)) = observation.time.filter(|_| observation.is_plain() && !observation.snapshot) else {
+            return self.keep_whole(name, observation);
+        };
+        let (value, message) = match observation.value {
+            Some(Value::Number(number)) => (number, NUMBER),
+            Some(boolean) => (boolean.level(), BOOLEAN),
+            None => (0.0, NO_VALUE),
+        };
+        let (received, track) = (observation.received.map_or(time, |received| received.0), self.track(name));
+        if message != NO_VALUE {
+            self.tracks[track].note(time);
         }
+        self.observations += 1;
+        self.push(Row { received, time, value, track: track as u32, message });
     }
 
     fn signal(&mut self, mut signal: Signal) {
@@ -252,7 +260,7 @@ impl Sink for Recording {
         match (signal, arrival) {
             (Signal::Config { config }, _) => self.config = Some(config),
             (Signal::Hello { .. } | Signal::CaughtUp { .. }, _) => {}
-            (signal, Some(received)) => self.keep_message(received, |messages| messages.signal(signal)),
+            (signal, Some(received)) => self.keep_message(received, received, |messages| messages.signal(signal)),
             (Signal::Heartbeat { source, .. } | Signal::Session { source, .. }, None) => {
                 self.signal(Signal::rejected("a sign of life in a file needs `time` or `received`", source));
             }

@@ -1,6 +1,6 @@
 //! Plays a recording back, merging its blocks by arrival.
 
-use super::{PLAIN, REJECTIONS_KEPT, Recording};
+use super::{BOOLEAN, NO_VALUE, NUMBER, REJECTIONS_KEPT, Recording};
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{ArrivalTime, EventTime, Millis, Observation, Signal, Sink, Value};
 use std::cmp::Reverse;
@@ -45,9 +45,13 @@ impl Replay {
                     }
                     break;
                 }
-                if row.message == PLAIN {
+                if row.message >= NO_VALUE {
                     let (time, received) = (Some(EventTime(row.time)), Some(ArrivalTime(row.received)));
-                    let value = Some(Value::Number(row.value));
+                    let value = match row.message {
+                        NUMBER => Some(Value::Number(row.value)),
+                        BOOLEAN => Some(Value::Boolean(row.value != 0.0)),
+                        _ => None,
+                    };
                     let name = recording.tracks[row.track as usize].name();
                     sink.observe(name, Observation { time, value, received, ..Observation::default() });
                 } else {
