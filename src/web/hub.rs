@@ -160,7 +160,14 @@ impl Hub {
     pub fn follow_up(self: &Rc<Self>) {
         self.announce();
         self.arm();
-        self.request_frame();
+        self.show_data();
+    }
+
+    /// While history loads, the timer's frames are enough: more would only hold the load up.
+    fn show_data(self: &Rc<Self>) {
+        if !self.feed.borrow().is_loading() {
+            self.request_frame();
+        }
     }
 
     fn announce(self: &Rc<Self>) {
@@ -172,7 +179,7 @@ impl Hub {
         }
         if has_news {
             self.stages().iter().for_each(|stage| stage.hurry());
-            self.request_frame();
+            self.show_data();
         }
     }
 
@@ -244,6 +251,7 @@ impl Hub {
         self.stages.borrow_mut().push(Rc::downgrade(stage));
         self.read_clocks();
         self.follow_up();
+        self.request_frame();
     }
 
     pub fn forget(self: &Rc<Self>, stage: &Rc<Stage>) {
