@@ -147,7 +147,11 @@ impl Engine {
     pub(super) fn look_up(&mut self, name: Name<'_>) -> Result<usize> {
         let found = self.site.admit(name)?;
         self.staged.resize_with(self.site.channels.len(), Default::default);
-        self.staged[self.last_channel].successor = found;
+        // One message out of turn must not spoil the guess for the next round.
+        let last = &mut self.staged[self.last_channel];
+        if std::mem::replace(&mut last.surprise, found) == found {
+            last.successor = found;
+        }
         self.staged[found].goes_unsourced |= name.source.is_none();
         self.last_channel = found;
         Ok(found)

@@ -45,8 +45,10 @@ struct Staged {
     is_waiting: bool,
     /// Its messages have been found to belong here without naming their source.
     goes_unsourced: bool,
-    /// The channel that came after this one last time. Messages tend to repeat their order.
+    /// The channel that usually comes after this one. Messages tend to repeat their order.
     successor: usize,
+    /// The last that came in its place.
+    surprise: usize,
 }
 
 pub struct Engine {

@@ -114,6 +114,11 @@ impl Columns {
         self.slots.get(place.slot).map(|slot| slot.chunk.point(place.index))
     }
 
+    #[inline]
+    pub fn time_at(&self, place: Place) -> Option<Millis> {
+        self.slots.get(place.slot).map(|slot| slot.chunk.time(place.index))
+    }
+
     /// Time and level alone, for drawing.
     #[inline]
     pub fn sample(&self, place: Place) -> (Millis, f64) {
@@ -257,19 +262,18 @@ impl Columns {
     }
 
     /// Adds sorted points that all fall between the same two neighbours.
-    #[inline]
     pub fn insert(&mut self, points: &[Point]) {
+        self.insert_at(self.seek(points[0].time), points);
+    }
+
+    /// As [`Self::insert`], where their `place` is already known.
+    pub fn insert_at(&mut self, place: Place, mut points: &[Point]) {
         if let ([point], Some(slot)) = (points, self.slots.last_mut())
             && point.time > slot.last
             && slot.chunk.append(point)
         {
             return slot.last = point.time;
         }
-        self.insert_anywhere(points);
-    }
-
-    fn insert_anywhere(&mut self, mut points: &[Point]) {
-        let place = self.seek(points[0].time);
         if place.index > 0 {
             let slot = &mut self.slots[place.slot];
             if slot.chunk.len() + points.len() <= CAPACITY {

@@ -1,7 +1,7 @@
 //! Folds one arrival into a channel. What ends up stored depends on the set of observations, never their order.
 
 use super::lateness::Arrival;
-use super::{Cadence, Channel, Oddity, Point, Version};
+use super::{Cadence, Channel, Oddity, Place, Point, Version};
 use crate::model::config::{Allowance, Mode};
 use crate::model::time::{DAWN, DUSK};
 use crate::model::{Millis, Span, SpanSet};
@@ -50,12 +50,9 @@ impl Channel {
         let mut rest = &batch[..];
         while let Some(first) = rest.first() {
             let time = first.point.time;
-            let next = |columns: &super::Columns| columns.from(time).map_or(DUSK, |point| point.time);
-            let next = if time > head.max(out.added.last().map_or(DAWN, |last| last.time)) {
-                DUSK
-            } else {
-                next(&self.usable).min(next(&self.bad))
-            };
+            let place = self.usable.seek(time);
+            let next_bad = if self.bad.is_empty() { None } else { self.bad.from(time).map(|bad| bad.time) };
+            let next = self.usable.time_at(place).unwrap_or(DUSK).min(next_bad.unwrap_or(DUSK));
             self.has_values |= !first.point.level.is_nan();
             if next == time {
                 self.reconcile(first, origin, out);
@@ -68,7 +65,7 @@ impl Channel {
             };
             let run;
             (run, rest) = rest.split_at(1 + rest.windows(2).take_while(continues).count());
-            self.store(run, threshold, out);
+            self.store(run, place, threshold, out);
         }
         batch.clear();
         if let Some(earliest) =
@@ -87,8 +84,8 @@ impl Channel {
         }
     }
 
-    /// Stores a run of new times that share their neighbours and are all usable or all bad.
-    fn store(&mut self, run: &[Version], threshold: Millis, out: &mut Folded) {
+    /// Stores a run of new times that share their neighbours and are all usable or all bad. `place` is among the usable.
+    fn store(&mut self, run: &[Version], place: Place, threshold: Millis, out: &mut Folded) {
         let start = out.added.len();
         out.added.extend(run.iter().map(|version| version.point));
         let points = &out.added[start..];
@@ -98,7 +95,7 @@ impl Channel {
             self.counts.late += count;
             self.note(Oddity::Late, *last);
             if first.is_usable() {
-                self.mark_filled(*first, last.time);
+                self.mark_filled(*first, last.time, place);
             }
         }
         for version in run {
@@ -108,16 +105,16 @@ impl Channel {
             }
         }
         out.soured |= !points[0].is_usable();
-        if points[0].is_usable() { &mut self.usable } else { &mut self.bad }.insert(points);
+        if points[0].is_usable() { self.usable.insert_at(place, points) } else { self.bad.insert(points) }
     }
 
     /// Marks late data that lands where a gap was showing.
-    fn mark_filled(&mut self, first: Point, last: Millis) {
+    fn mark_filled(&mut self, first: Point, last: Millis, place: Place) {
         let (Cadence::Periodic(_), Some(limit)) = (self.cadence(), self.limit_at(first.time)) else { return };
-        let Some(before) = self.usable.before(first.time).map(|point| point.time) else { return };
-        let after = self.usable.from(first.time).map(|point| point.time);
+        let Some(before) = self.usable.previous(place).and_then(|before| self.usable.time_at(before)) else { return };
+        let after = self.usable.time_at(place);
         let was_gap = after.unwrap_or(first.received - self.allowance()) - before > limit;
-        if was_gap || self.filled_late.contains(before - 1) && first.received - first.time > limit {
+        if was_gap || first.received - first.time > limit && self.filled_late.contains(before - 1) {
             let from = if first.time - before <= limit { before } else { first.time };
             self.filled_late
                 .add(Span::new(from, after.filter(|after| after - last <= limit).unwrap_or(last).max(from + 1)));

@@ -130,6 +130,9 @@ impl Pace {
     /// History that arrives from before the first examined point may have been kept at another rate.
     fn examine_backfill(&mut self, stored: &Columns) -> bool {
         let (Some(examined), Some(first)) = (&mut self.examined, self.epochs.first_mut()) else { return false };
+        if stored.first_time().is_none_or(|earliest| earliest >= examined.from) {
+            return false;
+        }
         let earlier = stored.points(Span::new(DAWN, examined.from)).take(LASTING_STEPS + 1);
         let times: Vec<_> = earlier.map(|point| point.time).collect();
         if times.len() < BACKFILL_POINTS {

@@ -64,6 +64,9 @@ pub fn insert<T: Copy>(column: &mut Vec<T>, index: usize, items: impl ExactSizeI
         };
         column.reserve_exact(wanted - old);
     }
+    if added == 1 {
+        return items.for_each(|item| column.insert(index, item));
+    }
     column.extend(items.clone());
     if index < old {
         column.copy_within(index..old, index + added);

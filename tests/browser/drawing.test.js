@@ -367,3 +367,21 @@ test("text from a feed stays text", async (t) => {
   });
   assert.deepEqual(outcome, [0, true]);
 });
+
+test("a chart that is repainted only where it differs has the same pixels as a new one", async (t) => {
+  const { page } = await open(t);
+  const [strips, updated, fresh] = await page.evaluate(async () => {
+    const level = (second) => Math.sin(second / 50) + Math.sin(second * second);
+    await feedOf({ interval: "1s" }, 900, { "a/x": count(0, 900).map((second) => [second, level(second)]) });
+    const live = await show("chart", { channels: "a/x" }, [0, 1000]);
+    for (const second of count(901, 960)) {
+      globalThis.clock = at(second);
+      feed.push({ source: "a", channel: "x", time: at(second), value: level(second) / 2 });
+      await live.updateComplete;
+    }
+    const pixels = (chart) => chart.shadowRoot.querySelector("canvas").toDataURL();
+    return [spy.strips, pixels(live), pixels(await show("chart", { channels: "a/x" }, [0, 1000]))];
+  });
+  assert.ok(strips >= 50, `${strips} partial repaints`);
+  assert.ok(updated === fresh);
+});

@@ -194,3 +194,16 @@ test("an element keeps its view when put back, and a tile says when it is rewoun
   assert.deepEqual(after, before);
   await page.getByText("Not live: as known at 2026-07-03 21:00:01 +09:00").waitFor();
 });
+
+test("a feed's first channel is shown within a few frames, without waiting for the words' beat", async (t) => {
+  // With the monotonic clock stopped, no beat ever comes.
+  const { page } = await open(t, { init: () => (performance.now = () => 1) });
+  const canvases = await page.evaluate(async () => {
+    await feedOf({ interval: "1s" }, 0);
+    await show("dashboard", {});
+    feed.push({ source: "a", channel: "x", time: at(0), value: 1 });
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    return element.shadowRoot.querySelectorAll(".chart canvas").length;
+  });
+  assert.equal(canvases, 1);
+});

@@ -51,7 +51,14 @@ function helpers(NOON) {
   };
 
   /** Counts what the page holds open, and what it draws. */
-  const spy = (globalThis.spy = { sockets: new Set(), timers: new Set(), listeners: 0, paints: [], instances: 0 });
+  const spy = (globalThis.spy = {
+    sockets: new Set(),
+    timers: new Set(),
+    listeners: 0,
+    paints: [],
+    strips: 0,
+    instances: 0,
+  });
   const wrap = (owner, name, around) => (owner[name] = new Proxy(owner[name], { apply: around }));
   globalThis.WebSocket = new Proxy(WebSocket, {
     construct: (Real, args) => [...spy.sockets.add(new Real(...args))].at(-1),
@@ -59,7 +66,7 @@ function helpers(NOON) {
   wrap(
     CanvasRenderingContext2D.prototype,
     "putImageData",
-    (real, self, args) => (spy.paints.push(self.canvas), real.apply(self, args)),
+    (real, self, args) => (spy.paints.push(self.canvas), (spy.strips += args[3] > 0), real.apply(self, args)),
   );
   wrap(WebAssembly, "instantiateStreaming", (real, self, args) => (spy.instances++, real.apply(self, args)));
   wrap(globalThis, "clearTimeout", (real, self, [id]) => (spy.timers.delete(id), real(id)));
