@@ -58,11 +58,7 @@ export async function repaint(chromium) {
     [1e7, 20],
   ];
   const cases = sizes.flatMap(([points, target]) =>
-    [false, true].map((isRough) => [
-      `${points} points, ${isRough ? "gaps and irregular steps" : "regular"}`,
-      { points, isRough },
-      target,
-    ]),
+    [false, true].map((isRough) => [`${points} points, ${isRough ? "rough" : "regular"}`, { points, isRough }, target]),
   );
   if (existsSync(pump)) cases.push(["the Haridwar pump, 45645 points", { csv: readFileSync(pump, "utf8") }]);
   for (const [name, options, target] of cases) {
@@ -117,6 +113,13 @@ export async function intake(chromium) {
     0.6,
   );
   report("pushColumns, against JSON.parse and push", pair("columns", "parse"), rates.columns / rates.parse, 4);
+}
+
+export async function shapes(chromium) {
+  report(
+    "Frames of 500 in other shapes",
+    listed(await withPage(chromium, (call) => call("page-intake", "shapes")), "M/s"),
+  );
 }
 
 export async function channels(chromium) {

@@ -5,7 +5,7 @@ export function generator(seed) {
   return () => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) / 2 ** 32;
 }
 
-/** Three noisy series on one time axis. A `rough` one has irregular steps and about 60 gaps. */
+/** Three noisy series on one time axis. A `rough` one has irregular steps, about 60 gaps and 2% late arrivals. */
 export function series(length, isRough) {
   const random = generator(length);
   const times = new Float64Array(length);
@@ -27,11 +27,11 @@ export function series(length, isRough) {
         6 * random(),
     );
   });
-  return { times, values, interval: 1000 };
+  return { times, values, interval: 1000, isLate: isRough && Uint8Array.from(times, () => random() < 0.02) };
 }
 
 /** JSON frames of `size` readings from `channels` channels at 1 Hz, with shares that come late and twice. */
-export function frames({ count, size = 500, channels = 50, late = 0, twice = 0 }) {
+export function frames({ count, size = 500, channels = 50, late = 0, twice = 0, write = JSON.stringify }) {
   const random = generator(channels);
   const sent = [];
   for (let index = 0; index < count; index++) {
@@ -51,7 +51,7 @@ export function frames({ count, size = 500, channels = 50, late = 0, twice = 0 }
     const part = sent.slice(start, start + size);
     // Joined from bytes, so that every contestant gets a flat string, as from a socket.
     const text = new TextDecoder().decode(
-      new TextEncoder().encode(JSON.stringify(size === 1 ? part[0][1] : part.map((one) => one[1]))),
+      new TextEncoder().encode(write(size === 1 ? part[0][1] : part.map((one) => one[1]))),
     );
     result.push({ now: Math.ceil(part.at(-1)[0]) + 50, text, length: part.length });
   }

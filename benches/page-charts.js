@@ -50,12 +50,15 @@ function newChart(feed, width, height, attributes) {
 }
 
 const libraries = {
-  async Freshgate({ times, values, interval }) {
+  async Freshgate({ times, values, interval, isLate }) {
     const feed = await Feed.create({
       config: { interval: `${interval}ms`, window: "1h", memory: "1GB" },
       now: () => times.at(-1),
     });
-    IDS.forEach((id, line) => feed.pushColumns(id, times, values[line]));
+    for (const late of [false, true]) {
+      const pick = (column) => column.filter((_, index) => Boolean(isLate?.[index]) === late);
+      IDS.forEach((id, line) => feed.pushColumns(id, pick(times), pick(values[line])));
+    }
     const chart = newChart(feed, 1600, 400 + LEGEND, { channels: IDS.join() });
     await chart.updateComplete;
     const canvas = chart.shadowRoot.querySelector("canvas");

@@ -15,9 +15,9 @@ async function rate(count, run) {
 const total = (input) => input.reduce((sum, frame) => sum + frame.length, 0);
 
 /** With no interval declared, so inference, gaps and the gate all do their work. */
-const folding = (input) => async () => {
+const folding = (input, config) => async () => {
   let now = START;
-  const feed = await Feed.create({ now: () => now });
+  const feed = await Feed.create({ now: () => now, config });
   const result = await rate(total(input), () => input.forEach((frame) => ((now = frame.now), feed.push(frame.text))));
   if (feed.reading("gateway-0/tag-0").state === "unknown") throw new Error("nothing was folded");
   feed.close();
@@ -71,6 +71,22 @@ export async function json() {
     { inOrder: folding(inOrder), disordered: folding(disordered), Perspective, columns, parse: parsing(inOrder) },
     7,
   );
+}
+
+export function shapes() {
+  const each = (reshape) => (readings) => JSON.stringify(readings.map(reshape));
+  const writers = {
+    plain: JSON.stringify,
+    "ISO times": each((one) => ({ ...one, time: new Date(one.time) })),
+    "more members": each((one) => ({ ...one, quality: "Good", revision: 0, unit: "bar" })),
+    "line protocol": (readings) =>
+      readings.map((one) => `${one.source} ${one.channel}=${one.value} ${one.time}`).join("\n"),
+    mapped: each((one) => ({ dev: one.source, tag: one.channel, at: one.time, v: one.value })),
+    Telegraf: each((one) => ({ name: one.source, fields: { [one.channel]: one.value }, timestamp: one.time })),
+  };
+  const configs = { mapped: { mapping: { source: "dev", channel: "tag", time: "at", value: "v" } } };
+  const run = ([name, write]) => [name, folding(frames({ count: READINGS, write }), configs[name])];
+  return alternate(Object.fromEntries(Object.entries(writers).map(run)), 3);
 }
 
 export function channels() {

@@ -102,7 +102,7 @@ impl<B: DrawingBackend> Pen<'_, B> {
                 self.theme.grid,
             );
             let left = (x - width / 2.0).round();
-            if left >= free_from && left + width + frame.px(4.0) <= f64::from(frame.width) {
+            if left >= free_from && left + width <= f64::from(frame.width) {
                 self.text(&label, left, frame.bottom() + frame.px(15.0), HPos::Left, self.theme.muted);
                 free_from = left + width + frame.px(6.0);
             }

@@ -87,12 +87,14 @@ impl Raster {
         }
     }
 
-    /// Blends four pixels of a row, unless they do not all fit in it.
+    /// Blends four pixels of a row, or as many of them as are on the raster.
     #[inline(always)]
-    fn paint(&mut self, x: i32, y: i32, colour: u32, alpha: [u32; LANES]) {
-        if x + LANES as i32 <= self.width as i32
-            && let Some(pixels) = self.starting_at(x, y).and_then(<[u32]>::first_chunk_mut)
-        {
+    fn paint(&mut self, x: i32, y: i32, colour: u32, mut alpha: [u32; LANES]) {
+        let start = x.min(self.width as i32 - LANES as i32).max(0);
+        if start != x {
+            alpha = std::array::from_fn(|lane| *alpha.get((start - x + lane as i32) as usize).unwrap_or(&0));
+        }
+        if let Some(pixels) = self.starting_at(start, y).and_then(<[u32]>::first_chunk_mut) {
             blend(pixels, colour, u32x4::from(alpha));
         }
     }
@@ -105,8 +107,9 @@ struct Backend<'a> {
 
 type Drawn<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
 
+/// As `f32x4::splat`, which stays a loop in a build for size.
 #[inline(always)]
-fn four(lane: f32) -> f32x4 {
+fn all(lane: f32) -> f32x4 {
     f32x4::from([lane, lane, lane, lane])
 }
 
@@ -179,10 +182,10 @@ impl DrawingBackend for Backend<'_> {
         let [x, y] = [centre.0, centre.1].map(|at| at as f32 / UNIT as f32 - 0.5);
         let (mut left, right) = ((x - reach).ceil(), x + reach);
         while left < right {
-            let across = f32x4::from([0.0, 1.0, 2.0, 3.0]) + four(left - x);
+            let across = f32x4::from([0.0, 1.0, 2.0, 3.0]) + all(left - x);
             for row in (y - reach).ceil() as i32..(y + reach).ceil() as i32 {
-                let distance = (across * across + four((row as f32 - y) * (row as f32 - y))).sqrt();
-                let alpha = (four(reach) - distance).fast_max(four(0.0)).fast_min(four(1.0)) * four(256.0);
+                let distance = (across * across + all((row as f32 - y) * (row as f32 - y))).sqrt();
+                let alpha = (all(reach) - distance).fast_max(all(0.0)).fast_min(all(1.0)) * all(256.0);
                 self.raster.paint(left as i32, row, colour, alpha.fast_trunc_int().cast_unsigned().to_array());
             }
             left += LANES as f32;

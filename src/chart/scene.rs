@@ -47,6 +47,8 @@ impl Scale {
 
 pub struct Series {
     pub channel: usize,
+    /// Shown in the labels of its gaps.
+    unit: String,
     pub trace: Trace,
     pub bands: Vec<Band>,
     pub uncertain: Vec<(f64, f64)>,
@@ -73,6 +75,7 @@ impl Scene {
             let channel = &site.channels[index];
             Series {
                 channel: index,
+                unit: channel.unit().into(),
                 trace: Trace::new(site, channel, &viewport, now),
                 bands: bands::bands(site, channel, &viewport, now),
                 uncertain: bands::spaced(&viewport, spacing, |span| {
@@ -133,8 +136,8 @@ impl Scene {
         // An open gap's label shows its age, and that of one which starts out of view may show a value from there.
         let is_fixed = |band: &Band| band.gap.to.is_some() && band.left > frame.left();
         let parting = |(new, old): (&Series, &Series)| {
-            let has_same_marks = (new.channel, &new.bands, &new.uncertain, &new.conflicts, &new.filled_late)
-                == (old.channel, &old.bands, &old.uncertain, &old.conflicts, &old.filled_late);
+            let has_same_marks = (new.channel, &new.unit, &new.bands, &new.uncertain, &new.conflicts, &new.filled_late)
+                == (old.channel, &old.unit, &old.bands, &old.uncertain, &old.conflicts, &old.filled_late);
             if has_same_marks && new.bands.iter().all(is_fixed) { new.trace.parts_from(&old.trace) } else { 0.0 }
         };
         let x =

@@ -66,7 +66,8 @@ impl Trace {
     }
 
     pub fn extent(&self) -> Extent {
-        self.vertices.iter().chain(&self.dots).fold(Extent::EMPTY, |extent, vertex| extent.with(vertex.1))
+        let extent_of = |vertices: &[Vertex]| Extent::enclosing(vertices.iter().map(|vertex| (vertex.1, vertex.1)));
+        extent_of(&self.vertices).union(extent_of(&self.dots))
     }
 }
 
@@ -174,6 +175,10 @@ impl Tracer<'_> {
                 (self.columns.sample(start), self.columns.sample(last), self.columns.extent(start..end));
             let (first_x, last_x) = (self.viewport.x_of(first.0), self.viewport.x_of(last.0));
             let middle = centre.max(first_x).min(last_x).min(self.limits.end);
+            if !self.is_stepped && !first.1.is_nan() && !last.1.is_nan() {
+                let vertices = [(first_x, first.1), (middle, extent.low), (middle, extent.high), (last_x, last.1)];
+                return self.trace.vertices.extend_from_slice(&vertices);
+            }
             self.push(first_x, first.1);
             [extent.low, extent.high]
                 .into_iter()

@@ -133,7 +133,7 @@ impl Engine {
 
     #[inline(always)]
     fn resolve(&mut self, name: Name<'_>) -> Result<usize> {
-        let guess = self.staged.get(self.last_channel).map_or(0, |last| last.successor);
+        let guess = self.staged.get(self.last_channel).map_or(0, |last| last.successor.guess);
         if let (Some(staged), Some(channel)) = (self.staged.get(guess), name.channel)
             && (name.source.is_some() || staged.goes_unsourced)
             && self.site.channels[guess].is_named(name.source, channel)
@@ -147,11 +147,7 @@ impl Engine {
     pub(super) fn look_up(&mut self, name: Name<'_>) -> Result<usize> {
         let found = self.site.admit(name)?;
         self.staged.resize_with(self.site.channels.len(), Default::default);
-        // One message out of turn must not spoil the guess for the next round.
-        let last = &mut self.staged[self.last_channel];
-        if std::mem::replace(&mut last.surprise, found) == found {
-            last.successor = found;
-        }
+        self.staged[self.last_channel].successor.correct(found);
         self.staged[found].goes_unsourced |= name.source.is_none();
         self.last_channel = found;
         Ok(found)

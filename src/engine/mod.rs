@@ -20,7 +20,7 @@ pub use report::{ChannelReport, LatenessReport, Report, SourceCount, SourceRepor
 use crate::gate::Gate;
 use crate::model::ledger::Event;
 use crate::model::time::{DAWN, DAY, DUSK};
-use crate::model::{Config, Message, Millis, Reading, Span};
+use crate::model::{Config, Message, Millis, Reading, Span, Successor};
 use crate::series::{Folded, Site, Tally, Version};
 use serde::Serialize;
 use std::collections::VecDeque;
@@ -45,10 +45,7 @@ struct Staged {
     is_waiting: bool,
     /// Its messages have been found to belong here without naming their source.
     goes_unsourced: bool,
-    /// The channel that usually comes after this one. Messages tend to repeat their order.
-    successor: usize,
-    /// The last that came in its place.
-    surprise: usize,
+    successor: Successor,
 }
 
 pub struct Engine {

@@ -74,10 +74,13 @@ impl Engine {
             staged.batch = vec![];
         }
         let (source, allowance_changed) = (channel.source, allowance != channel.allowance());
+        let was_ahead = !channel.set_aside.entries().is_empty();
+        // Even a duplicate can shorten a life, by showing that its twin came sooner.
+        self.watch.note_expiry(&self.site, index);
         if self.folded.added.is_empty() && self.folded.revised.is_empty() {
             return;
         }
-        if !channel.set_aside.entries().is_empty() {
+        if was_ahead {
             self.site.sources[source].ran_ahead = None;
         }
         if is_first || self.folded.pace_changed {
@@ -95,7 +98,6 @@ impl Engine {
             self.gate.allowance_changed(&self.site, index, self.now);
         }
         self.watch.observed(index, self.folded.soured || self.folded.pace_changed);
-        self.watch.extend_life(&self.site, index);
         if self.folded.added.capacity() > 1 << 16 {
             self.folded.added = vec![];
         }
@@ -104,6 +106,8 @@ impl Engine {
     /// The channel is new, or its rhythm is.
     pub(super) fn duties_changed(&mut self, index: usize) {
         self.site.pace_changed(index);
+        // Expected counts may differ even where no standing does.
+        self.gate.version += 1;
         let channel = &mut self.site.channels[index];
         if self.is_restoring {
             return;

@@ -62,7 +62,7 @@ impl Watch {
 
     /// Notes how long a periodic channel's latest observation lasts, while that is at hand.
     #[inline]
-    pub fn extend_life(&mut self, site: &Site, index: usize) {
+    pub fn note_expiry(&mut self, site: &Site, index: usize) {
         let channel = &site.channels[index];
         let expiry = matches!(channel.cadence(), Cadence::Periodic(_)).then(|| site.current_expiry(channel));
         self.watched(index).live_to = expiry.flatten().map(|expiry| expiry.stale_at);

@@ -1,5 +1,6 @@
 //! The vocabulary every other module shares. Nothing here knows about storage, windows or pixels.
 
+mod bytes;
 pub mod calendar;
 pub mod config;
 mod error;
@@ -11,9 +12,11 @@ mod reading;
 mod recording;
 pub mod rhythm;
 mod spans;
+mod successor;
 mod text;
 pub mod time;
 
+pub(crate) use bytes::same_bytes;
 pub use config::Config;
 pub use error::{Error, Result};
 pub use message::{Message, Name, Observation, Signal, Sink, Value};
@@ -21,7 +24,7 @@ pub use quality::{Dialect, Grade, Quality};
 pub use reading::{Gap, GapReason, Reading, State};
 pub use recording::{Recording, Replay};
 pub use spans::{Span, SpanSet};
-pub(crate) use text::same_bytes;
+pub(crate) use successor::Successor;
 pub use text::{count_of, excerpt, grouped};
 pub use time::{ArrivalTime, EventTime, Millis};
 

@@ -197,7 +197,7 @@ impl Chunk {
     /// Widens `known` by the values in `range`. Loose ends are read only where their block could widen it.
     #[inline]
     pub fn extent(&self, range: Range<usize>, known: Extent) -> Extent {
-        if range.len() < 2 * BLOCK {
+        if range.len() < 4 * BLOCK {
             return known.union(scan(&self.levels[range]));
         }
         let summary = self.summary();

@@ -12,6 +12,18 @@ pub struct Extent {
 impl Extent {
     pub const EMPTY: Self = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
 
+    /// From the lowest of some lows to the highest of their highs. None may be NaN.
+    #[inline(always)]
+    pub fn enclosing(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
+        // With the highs negated, one minimum finds both.
+        let (signs, mut least) = (f64x2::from([1.0, -1.0]), f64x2::from([f64::INFINITY; 2]));
+        for (low, high) in pairs {
+            least = least.fast_min(f64x2::from([low, high]) * signs);
+        }
+        let [low, high] = (least * signs).to_array();
+        Self { low, high }
+    }
+
     pub fn is_empty(self) -> bool {
         self.low > self.high
     }
@@ -31,29 +43,26 @@ impl Extent {
     }
 }
 
-/// Points with no value drop out.
+/// Points with no value drop out. Done in vectors, it has no branch for noise to mislead.
 #[inline]
 pub fn scan(levels: &[f64]) -> Extent {
-    gather(levels.iter().map(|level| {
-        let pair = f64x2::from([*level, *level]);
-        pair.simd_eq(pair).select(pair, f64x2::from([Extent::EMPTY.low, Extent::EMPTY.high]))
-    }))
+    let (most, least) = (f64x2::from([f64::INFINITY; 2]), f64x2::from([f64::NEG_INFINITY; 2]));
+    let Some(&last) = levels.last() else { return Extent::EMPTY };
+    let (mut lows, mut highs, mut pair) = (most, least, f64x2::from([last, last]));
+    let mut pairs = levels.as_chunks().0.iter();
+    loop {
+        let has_value = pair.simd_eq(pair);
+        (lows, highs) = (lows.fast_min(has_value.select(pair, most)), highs.fast_max(has_value.select(pair, least)));
+        let Some(next) = pairs.next() else { break };
+        pair = f64x2::from(*next);
+    }
+    let ([low, other_low], [high, other_high]) = (lows.to_array(), highs.to_array());
+    merge(&[Extent { low, high }, Extent { low: other_low, high: other_high }])
 }
 
 #[inline]
 pub fn merge(extents: &[Extent]) -> Extent {
-    gather(extents.iter().map(|extent| f64x2::from([extent.low, extent.high])))
-}
-
-/// The lowest of each pair's first and the highest of its second. As vectors it has no branch for noise to mislead.
-#[inline(always)]
-fn gather(pairs: impl Iterator<Item = f64x2>) -> Extent {
-    let (signs, mut least) = (f64x2::from([1.0, -1.0]), f64x2::from([f64::INFINITY, f64::INFINITY]));
-    for pair in pairs {
-        least = least.fast_min(pair * signs);
-    }
-    let [low, high] = (least * signs).to_array();
-    Extent { low, high }
+    Extent::enclosing(extents.iter().map(|extent| (extent.low, extent.high)))
 }
 
 /// A sum with the rounding error that it left out, so that the way values fall into chunks does not show in a mean.

@@ -111,7 +111,8 @@ impl Stage {
                 feed.now(wall) / if self.hub.has_host_clock() { 1 } else { 100 },
             )
         };
-        let is_forced = is_forced | (self.outline.replace(self.hub.outline()) != self.outline.get());
+        let outline = self.hub.outline();
+        let is_forced = self.outline.replace(outline) != outline || is_forced;
         // On the clock's own beat, so that every element's words change in the same frame.
         let is_time =
             |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);

@@ -60,12 +60,13 @@ impl Zone for IntlZone {
     }
 }
 
-/// The browser's own zone, which `Date` knows without the cost of a formatter.
-struct OwnZone;
+/// The browser's own zone, which a `Date` knows without the cost of a formatter.
+struct OwnZone(js_sys::Date);
 
 impl Zone for OwnZone {
     fn offset_at(&self, time: Millis) -> Millis {
-        (-js_sys::Date::new(&(time as f64).into()).get_timezone_offset() * MINUTE as f64) as Millis
+        self.0.set_time(time as f64);
+        (-self.0.get_timezone_offset() * MINUTE as f64) as Millis
     }
 }
 
@@ -77,7 +78,7 @@ pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
         return Ok(zone);
     }
     if name.is_empty() {
-        return Ok(Rc::new(OwnZone));
+        return Ok(Rc::new(OwnZone(js_sys::Date::new_0())));
     }
     let mut options = serde_json::json!({ "hourCycle": "h23" });
     ["year", "month", "day", "hour", "minute", "second"].iter().for_each(|part| options[part] = "numeric".into());

@@ -68,10 +68,10 @@ fn any_mix_of_members_reads_the_same_by_the_fast_lane_and_the_general_reader() {
         ("value", json!([1.5, true, null, "2", "offline"])),
         ("quality", json!(["good", "Good", "Bad_NoData", "odd", 192, 0, 1.5, -1, false])),
         ("status", json!(["Why", 3])),
-        ("revision", json!([0, 2, 1.5, 5_000_000_000_u64, null])),
+        ("revision", json!([0, 2, 1.5, 5_000_000_000_u64, null, "SPOILT"])),
         ("id", json!(["k", 4])),
         ("type", json!(["reading", "heartbeat", "notice", 1])),
-        ("unit", json!(["bar", 3, null, "a\"b", { "nested": 1 }])),
+        ("unit", json!(["bar", -3.25, "SPOILT", null, "a\"b", { "nested": 1 }])),
         ("measuredAt", json!([NOON])),
         ("v", json!([1])),
         ("times", json!([5])),
@@ -91,6 +91,8 @@ fn any_mix_of_members_reads_the_same_by_the_fast_lane_and_the_general_reader() {
             (key.to_string(), values[if random.bool() { 0 } else { random.usize(..values.len()) }].clone())
         };
         let text = serde_json::Value::from_iter(chosen.into_iter().map(member)).to_string();
+        let spoilt = ["007", "1e999", "+.5", "NaN", "1.", "-"][random.usize(..6)];
+        let text = text.replace("\"SPOILT\"", spoilt);
         let general = read(json!({ "dialect": "opc-da", "mapping": { "value": "absent" } }), &text);
         assert_eq!(read(json!({ "dialect": "opc-da" }), &text), general, "{text}");
     }

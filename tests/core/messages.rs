@@ -2,7 +2,7 @@
 
 use crate::support::{NOON, config, stored, zone};
 use freshgate::formats::Decoder;
-use freshgate::{Engine, Feed};
+use freshgate::{Engine, EventKind, Feed, Name, Observation, Sink};
 use serde_json::{Value as Json, json};
 
 fn read(settings: Json, frame: &str) -> (Vec<String>, Vec<String>) {
@@ -156,4 +156,16 @@ fn topics_name_channels_and_retained_values_are_never_fresh() {
     assert_eq!(stored(&engine), ["other/hall/door 0=true", "p1/old -1000=7", "p1/vib 0=4.2"]);
     assert_eq!(engine.reading("p1/flow").unwrap().state(), freshgate::State::Unseen);
     assert_eq!((engine.rejected(), engine.notices().count()), (0, 1));
+}
+
+#[test]
+fn a_duplicate_that_came_sooner_brings_the_stale_event_forward() {
+    let mut engine = Engine::new(config(json!({ "interval": "1s", "allowance": "0s" })));
+    for (now, time, received) in [(0, 0, 0), (2000, 60_000, 2000), (2500, 60_000, 1000)] {
+        let observation = Observation::at(NOON + time, 1.0).arriving(NOON + received);
+        engine.intake(NOON + now).observe(Name::new("a", "x"), observation);
+    }
+    engine.handle_timeout(NOON + 10_000);
+    let events: Vec<_> = crate::support::drain(&mut engine).iter().map(|event| (event.kind, event.at - NOON)).collect();
+    assert_eq!(events, [(EventKind::Stale, 4001)]);
 }

@@ -74,7 +74,7 @@ impl Clock {
     }
 
     fn read_in_full(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<Placement> {
-        // Thirteen digits are milliseconds, and could be no date.
+        // No date is a number of this length, which is that of epoch milliseconds.
         if let Some(Ok(time)) = (cell.len() == 13 && !self.counts_days).then(|| parse_epoch(cell)).flatten() {
             return Ok(Placement::Once(time));
         }

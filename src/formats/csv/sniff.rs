@@ -61,8 +61,11 @@ impl Table {
             }
             (Some(separator), _) => refuse!("csv.separator: {separator:?} cannot separate cells"),
             (None, Some(separator)) if SEPARATORS.contains(&separator) => vec![separator],
-            // Any that is absent gives the same single column as the first would.
-            _ => SEPARATORS.into_iter().filter(|one| *one == SEPARATORS[0] || head.contains(one)).collect(),
+            _ => {
+                // All that are absent give the same single column, so one stands for them.
+                let absent = SEPARATORS.into_iter().find(|one| !head.contains(one));
+                SEPARATORS.into_iter().filter(|one| Some(*one) == absent || head.contains(one)).collect()
+            }
         };
         let tables =
             separators.into_iter().rev().filter_map(|separator| Self::split_by(separator, head, is_whole, config));

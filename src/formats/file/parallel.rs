@@ -1,11 +1,12 @@
 //! Reads stretches of a file side by side.
 //!
 //! Each thread guesses that its stretch starts a message and that the layout is still as it was. Its work is kept only
-//! if the reader before it ends in just that state, so the result is always that of reading in order.
+//! if the reader before it ends in just that state, so it folds as it would if read in order.
 
 use super::{FileReader, HEAD, Kind};
 use crate::formats::Decoder;
 use crate::model::{Recording, Result};
+use std::thread::Builder;
 
 impl Kind {
     fn fork(&self, lines: usize) -> Self {
@@ -51,7 +52,9 @@ impl FileReader {
             Result::Ok((start, end, part, read))
         };
         self.consumed += std::thread::scope(|scope| {
-            let helpers: Vec<_> = (1..threads).map(|share| (share, scope.spawn(move || read_ahead(share)))).collect();
+            // What a refused thread would have read is left for the next round.
+            let spawn = |share| Some((share, Builder::new().spawn_scoped(scope, move || read_ahead(share)).ok()?));
+            let helpers: Vec<_> = (1..threads).map_while(spawn).collect();
             let mut reached = kind.read(&mut self.decoder, stretch(0), false, recording)?;
             for (share, helper) in helpers {
                 let (start, end, part, read) =

@@ -3,7 +3,7 @@
 //! On anything else it steps aside, and the general reader decides. A property test holds the two to the same result.
 
 use super::native::FOREIGN_VALUE_KEYS;
-use crate::formats::Decoder;
+use crate::formats::{Decoder, LARGEST_MESSAGE};
 use crate::model::calendar::{Zone, parse_instant};
 use crate::model::{ArrivalTime, EventTime, Grade, Millis, Name, Observation, Sink, Value, time};
 
@@ -37,9 +37,11 @@ pub fn observation(text: &[u8], decoder: &Decoder, sink: &mut impl Sink) -> Opti
         observation.grade.status.get_or_insert(status.into());
     }
     // With no time of its own, an unknown member might be one.
-    (scanner.take(b"}") && name != Name::default() && (observation.time.is_some() || !rare.has_unknown)).then(|| {
+    let is_ours = name != Name::default() && (observation.time.is_some() || !rare.has_unknown);
+    let length = text.len() - scanner.0.strip_prefix(b"}")?.len();
+    (is_ours && length <= LARGEST_MESSAGE).then(|| {
         sink.observe(name, observation);
-        text.len() - scanner.0.len()
+        length
     })
 }
 
@@ -77,7 +79,10 @@ impl<'a> Rare<'a> {
             "ts" => self.ts = Some(EventTime(scanner.instant(&*decoder.zone)?)),
             "type" => matches!(scanner.string()?, "reading" | "observation" | "measurement" | "data").then_some(())?,
             _ if key == "times" || FOREIGN_VALUE_KEYS.contains(&key) => return None,
-            _ => self.has_unknown = scanner.string().is_some() || scanner.value().map(|_| true)?,
+            _ => {
+                self.has_unknown = true;
+                scanner.skip_scalar()?;
+            }
         }
         Some(())
     }
@@ -135,11 +140,29 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// What follows it must be a comma or a brace, so a fraction is not taken for one.
-    fn whole_number(&mut self) -> Option<i64> {
+    fn digits(&mut self) -> &'a [u8] {
         let digits;
         (digits, self.0) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
-        str::from_utf8(digits).ok()?.parse().ok()
+        digits
+    }
+
+    fn whole_number(&mut self) -> Option<i64> {
+        match self.digits() {
+            [b'0', _, ..] => None,
+            digits => str::from_utf8(digits).ok()?.parse().ok(),
+        }
+    }
+
+    /// Passes over a plain string, word or decimal.
+    fn skip_scalar(&mut self) -> Option<()> {
+        if self.string().is_none() && !(self.take(b"true") || self.take(b"false") || self.take(b"null")) {
+            self.take(b"-");
+            self.whole_number()?;
+            if self.take(b".") && self.digits().is_empty() {
+                return None;
+            }
+        }
+        Some(())
     }
 
     /// Also takes `NaN` and `Infinity`, which Python writes into JSON.

@@ -8,7 +8,7 @@ use super::config::Duration;
 use super::rhythm::{self, FEWEST_STEPS, LASTING_STEPS};
 use super::time::{DAY, DUSK, HOUR, MINUTE};
 use super::{Config, EventTime, Message, Millis, Name, Observation, Quality, Result, Signal, Sink, Span, Value};
-use super::{order, same_bytes};
+use super::{Successor, order, same_bytes};
 use crate::refuse;
 use foldhash::HashMap;
 
@@ -35,8 +35,7 @@ struct Track {
     channel: Option<String>,
     /// The earliest times that had a value, sorted: enough to find the opening rhythm.
     earliest: Vec<Millis>,
-    /// The track that came after this one last time. Rows tend to repeat their order.
-    successor: usize,
+    successor: Successor,
 }
 
 impl Track {
@@ -195,7 +194,7 @@ impl Recording {
 
     #[inline(always)]
     fn track(&mut self, name: Name<'_>) -> usize {
-        let guess = self.tracks.get(self.last_track).map_or(0, |last| last.successor);
+        let guess = self.tracks.get(self.last_track).map_or(0, |last| last.successor.guess);
         let is_right = self.tracks.get(guess).is_some_and(|track| track.is_named(name));
         self.last_track = if is_right { guess } else { self.look_up(name) };
         self.last_track
@@ -205,10 +204,10 @@ impl Recording {
         let track = self.track_by_name.get(name.key(&mut self.key)).copied().unwrap_or(self.tracks.len());
         if track == self.tracks.len() {
             let (source, channel) = (name.source.map(String::from), name.channel.map(String::from));
-            self.tracks.push(Track { source, channel, earliest: vec![], successor: 0 });
+            self.tracks.push(Track { source, channel, earliest: vec![], successor: Successor::default() });
             self.track_by_name.insert(self.key.clone(), track);
         }
-        self.tracks[self.last_track].successor = track;
+        self.tracks[self.last_track].successor.correct(track);
         track
     }
 
