@@ -20,11 +20,22 @@ const STEPS: [(Millis, &[Millis]); 6] = [
     (MONTH, &[1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 6000, 24_000]),
 ];
 
+struct Fixed(Millis);
+
+impl Zone for Fixed {
+    fn offset_at(&self, _: Millis) -> Millis {
+        self.0
+    }
+}
+
 /// Round times on the zone's wall clock, at least `spacing` pixels apart. Labels carry the offset where it changes in view.
 pub fn time_ticks(viewport: &Viewport, zone: &dyn Zone, spacing: f64) -> Vec<(Millis, String)> {
     let span = viewport.span();
     let (first, last) = (Local::at(span.from, zone), Local::at(span.to, zone));
-    let shows_offset = first.offset != last.offset && span.length() < 4 * DAY;
+    let (is_short, steady) = (span.length() < 4 * DAY, Fixed(first.offset));
+    let shows_offset = is_short && first.offset != last.offset;
+    // No zone changes and changes back in so short a time, and asking the host is slow.
+    let zone = if is_short && !shows_offset { &steady } else { zone };
     let least = (viewport.ms_per_px() * spacing * if shows_offset || span.length() < 10 * SECOND { 1.4 } else { 1.0 })
         as Millis;
     let step = STEPS
@@ -43,7 +54,8 @@ pub fn time_ticks(viewport: &Viewport, zone: &dyn Zone, spacing: f64) -> Vec<(Mi
             ((span.from + offset - shift).div_euclid(step)..=(span.to + offset - shift).div_euclid(step))
                 .map(move |count| count * step + shift)
         };
-        on_the_clock(first.offset).chain(on_the_clock(last.offset)).collect()
+        let later = on_the_clock(last.offset).filter(|_| last.offset != first.offset);
+        on_the_clock(first.offset).chain(later).collect()
     };
     let placed = locals.into_iter().flat_map(|local| match place(local, zone) {
         Placement::Once(time) => [Some(time), None],

@@ -40,7 +40,6 @@ pub struct Stage {
     pub hub: Rc<Hub>,
     pub ui: Ui,
     backstage: Rc<Backstage>,
-    container: HtmlElement,
     palette: RefCell<Palette>,
     values_seen: Cell<Seen>,
     lists_seen: Cell<Seen>,
@@ -79,8 +78,7 @@ impl Stage {
             hub: hub.clone(),
             ui,
             backstage,
-            container,
-            palette: RefCell::default(),
+            palette: RefCell::new(Palette::new(&container)),
             values_seen: Cell::new((Millis::MIN / 2, Default::default())),
             lists_seen: Cell::new((Millis::MIN / 2, Default::default())),
             outline: Cell::new(hub.outline()),
@@ -118,7 +116,6 @@ impl Stage {
             |seen: &Cell<Seen>, every| is_forced || steady.div_euclid(every) != seen.get().0.div_euclid(every);
         if is_time(&self.values_seen, VALUE_TICK) || self.palette.borrow().is_unread() {
             self.palette.borrow_mut().read(
-                &self.container,
                 ui.options.with_untracked(|options| options.channels.len()).max(ui.compared.with_untracked(Vec::len)),
             );
             self.ask_for_history();

@@ -45,12 +45,16 @@ enum Painted {
     Grid(Grid, u64, Millis),
 }
 
+/// Where the raster is, its size, and the size of the memory that holds it.
+type PixelsPlace = (*const u32, Frame, usize);
+
 pub struct Surface {
     pub canvas: HtmlCanvasElement,
     pub content: Content,
     /// As last painted. Overlays follow it.
     pub viewport: RwSignal<Viewport>,
     context: CanvasRenderingContext2d,
+    image: Cell<Option<(PixelsPlace, ImageData)>>,
     size: Cell<(f64, f64)>,
     is_visible: Cell<bool>,
     painted: RefCell<Option<(Setting, Painted)>>,
@@ -67,6 +71,7 @@ impl Surface {
             content,
             viewport,
             context,
+            image: Cell::new(None),
             size: Cell::default(),
             is_visible: Cell::new(false),
             painted: RefCell::new(None),
@@ -175,11 +180,14 @@ impl Surface {
             self.canvas.set_width(frame.width);
             self.canvas.set_height(frame.height);
         }
-        let image = ImageData::new_with_u8_clamped_array_and_sh(
-            Clamped(bytemuck::cast_slice(raster.pixels())),
-            frame.width,
-            frame.height,
-        );
+        // It is a view of wasm memory, so it lasts until the pixels move or the memory grows.
+        let place = (raster.pixels().as_ptr(), frame, std::arch::wasm32::memory_size::<0>());
+        let image =
+            self.image.take().filter(|(old, _)| *old == place).map(|(_, image)| Ok(image)).unwrap_or_else(|| {
+                let pixels = Clamped(bytemuck::cast_slice(raster.pixels()));
+                ImageData::new_with_u8_clamped_array_and_sh(pixels, frame.width, frame.height)
+            });
+        self.image.set(image.clone().ok().map(|image| (place, image)));
         let (width, height) = (f64::from(frame.width.saturating_sub(from)), f64::from(frame.height));
         image
             .and_then(|image| {
