@@ -3,8 +3,8 @@
 use crate::browser::{instant, to_js, with_bytes};
 use crate::connection::Connection;
 use crate::hub::Hub;
+use crate::options::{Options, ViewState};
 use crate::stage::Stage;
-use crate::ui::{Options, ViewState};
 use freshgate::formats::LARGEST_MESSAGE;
 use freshgate::link::LinkState;
 use freshgate::{Feed, Span};

@@ -11,6 +11,7 @@ mod hub;
 mod keys;
 mod loader;
 mod observer;
+mod options;
 mod palette;
 mod stage;
 mod surface;

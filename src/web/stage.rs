@@ -2,9 +2,10 @@
 
 use crate::hub::{Hub, Outline, TICK};
 use crate::observer::Observer;
+use crate::options::Options;
 use crate::palette::Palette;
 use crate::surface::Surface;
-use crate::ui::{Options, Ui};
+use crate::ui::Ui;
 use crate::views;
 use freshgate::{Engine, Millis};
 use gloo_events::{EventListener, EventListenerOptions};

@@ -40,7 +40,7 @@ struct Setting {
 }
 
 enum Painted {
-    Chart(Fingerprint, Scene),
+    Chart(Fingerprint, Box<Scene>),
     /// With the gate's version, and the monotonic clock.
     Grid(Grid, u64, Millis),
 }
@@ -146,7 +146,13 @@ impl Surface {
                     let scene = Scene::new(site, &channels, viewport, setting.scale, lens.now);
                     let from = old.map_or(0, |(_, old)| scene.differs_from(old));
                     SCRATCH.with(|glyphs| raster.chart(&scene, from, lens, &palette.theme, glyphs));
-                    (Painted::Chart(Fingerprint::new(site, &channels, viewport, scene.scale, lens.now), scene), from)
+                    (
+                        Painted::Chart(
+                            Fingerprint::new(site, &channels, viewport, scene.scale, lens.now),
+                            Box::new(scene),
+                        ),
+                        from,
+                    )
                 }
                 Content::Grid(rows) => {
                     let (mut grid, version, steady) =

@@ -2,8 +2,9 @@ use super::parts::{Listing, button, group, item, reading, slots, span, toggle, w
 use super::{plot, status};
 use crate::surface::Content;
 use crate::ui::{Tab, Ui, resolve};
-use freshgate::present::{Lens, Shown, Tone};
+use freshgate::present::{Lens, Shown, Table, Tone};
 use leptos::prelude::*;
+use std::ops::Range;
 
 /// A channel's title and current Reading. One that the feed has not named is never seen.
 pub fn titled(lens: &Lens<'_>, id: &str) -> (String, Shown) {
@@ -57,25 +58,29 @@ pub fn chart(ui: Ui, ids: Memo<Vec<String>>, in_dashboard: bool, tools: AnyView)
         "entries",
         vec![slots(move || ids.with(Vec::len), move |slot| legend_entry(ui, item(ids, slot), slot, in_dashboard))],
     );
-    let drawing = when(
-        move || !ui.shows_tables.get(),
+    let content = drawing_or_table(
+        ui,
         move || plot::plot(ui, Content::Chart(ids), name, Signal::stored(None), ().into_any()),
-    );
-    let table = when(
-        move || ui.shows_tables.get(),
-        move || {
-            let listing = Listing {
-                caption: "Readings and gaps, latest first",
-                empty: "No readings in this period.",
-                size: 10,
-                ..Listing::PLAIN
-            };
-            listing.show(ui, ui.lists, move |lens, rows| {
-                lens.readings_table(&resolve(lens, &ids.get()), ui.charted(lens), rows)
-            })
+        Listing {
+            caption: "Readings and gaps, latest first",
+            empty: "No readings in this period.",
+            size: 10,
+            ..Listing::PLAIN
         },
+        move |lens, rows| lens.readings_table(&resolve(lens, &ids.get()), ui.charted(lens), rows),
     );
-    view! { <figure class="chart" part="chart"><figcaption class="legend" part="legend">{legend}{tools}</figcaption>{drawing}{table}</figure> }.into_any()
+    view! { <figure class="chart" part="chart"><figcaption class="legend" part="legend">{legend}{tools}</figcaption>{content}</figure> }.into_any()
+}
+
+/// Whichever of the two [`table_toggle`] has chosen.
+pub fn drawing_or_table(
+    ui: Ui,
+    drawing: impl Fn() -> AnyView + Send + Sync + 'static,
+    listing: Listing,
+    read: impl Fn(&Lens<'_>, Range<usize>) -> Table + Copy + Send + Sync + 'static,
+) -> Vec<AnyView> {
+    let table = move || listing.show(ui, ui.lists, read);
+    vec![when(move || !ui.shows_tables.get(), drawing), when(move || ui.shows_tables.get(), table)]
 }
 
 pub fn table_toggle(ui: Ui) -> AnyView {

@@ -121,6 +121,7 @@ pub fn pager(page: RwSignal<usize>, size: usize, total: Signal<usize>) -> AnyVie
     )
 }
 
+#[derive(Clone, Copy)]
 pub struct Listing {
     pub caption: &'static str,
     pub empty: &'static str,

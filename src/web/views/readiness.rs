@@ -1,6 +1,6 @@
 //! The completeness grid and the window inspector.
 
-use super::chart::table_toggle;
+use super::chart::{drawing_or_table, table_toggle};
 use super::parts::{Listing, button, group, item, slots, span, text, when};
 use super::{plot, status};
 use crate::surface::Content;
@@ -50,36 +50,29 @@ pub fn grid(ui: Ui, tools: AnyView) -> AnyView {
             .collect();
         (grid, names)
     });
-    let drawing = when(
-        move || !ui.shows_tables.get(),
-        move || {
-            let names: Memo<Vec<String>> = Memo::new(move |_| rows.get().1);
-            let label = move |slot| {
-                view! { <span class="row-name" style:top=format!("{}px", slot as f64 * GRID_LANE + 2.0)>{move || item(names, slot).get()}</span> }.into_any()
-            };
-            let chosen = ui.follow(ui.values, move |lens| ui.window.get().map(|time| lens.engine.gate().span_at(time)));
-            let plot = plot::plot(
-                ui,
-                Content::Grid(rows),
-                Memo::new(|_| "Completeness of each window, by source".into()),
-                chosen.into(),
-                slots(move || names.with(Vec::len), label),
-            );
-            view! { <div class="grid-frame" style:height=move || format!("{}px", rows.with(|rows| rows.0.height()))>{plot}</div> }.into_any()
-        },
-    );
-    let table = when(
-        move || ui.shows_tables.get(),
-        move || {
-            let listing = Listing {
-                caption: "Windows, latest first",
-                empty: "No windows in this period.",
-                size: 10,
-                choose: choose_window,
-            };
-            listing.show(ui, ui.lists, move |lens, rows| lens.windows_table(ui.period(lens).0, false, rows))
-        },
-    );
+    let drawing = move || {
+        let names: Memo<Vec<String>> = Memo::new(move |_| rows.get().1);
+        let label = move |slot| {
+            view! { <span class="row-name" style:top=format!("{}px", slot as f64 * GRID_LANE + 2.0)>{move || item(names, slot).get()}</span> }.into_any()
+        };
+        let chosen = ui.follow(ui.values, move |lens| ui.window.get().map(|time| lens.engine.gate().span_at(time)));
+        let plot = plot::plot(
+            ui,
+            Content::Grid(rows),
+            Memo::new(|_| "Completeness of each window, by source".into()),
+            chosen.into(),
+            slots(move || names.with(Vec::len), label),
+        );
+        view! { <div class="grid-frame" style:height=move || format!("{}px", rows.with(|rows| rows.0.height()))>{plot}</div> }.into_any()
+    };
+    let listing = Listing {
+        caption: "Windows, latest first",
+        empty: "No windows in this period.",
+        size: 10,
+        choose: choose_window,
+    };
+    let content =
+        drawing_or_table(ui, drawing, listing, move |lens, rows| lens.windows_table(ui.period(lens).0, false, rows));
     let key = [
         ("ready", "ready"),
         ("waiting", "waiting"),
@@ -89,7 +82,7 @@ pub fn grid(ui: Ui, tools: AnyView) -> AnyView {
     ];
     let key = group("key", key.map(|(class, words)| view! { <span data-look=class>{words}</span> }.into_any()).into());
     let caption = vec![span("title", || "Readiness ".into()), key, tools];
-    view! { <figure class="readiness" part="windows"><figcaption class="legend">{caption}</figcaption>{drawing}{table}{verdict(ui)}</figure> }.into_any()
+    view! { <figure class="readiness" part="windows"><figcaption class="legend">{caption}</figcaption>{content}{verdict(ui)}</figure> }.into_any()
 }
 
 fn sources_of_window(ui: Ui) -> AnyView {

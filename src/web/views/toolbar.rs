@@ -2,7 +2,8 @@
 
 use super::chart::table_toggle;
 use super::parts::{button, group, span, text, toggle};
-use crate::ui::{Length, Ui};
+use crate::options::Length;
+use crate::ui::Ui;
 use freshgate::model::calendar::{Placement, Written, place};
 use freshgate::model::time::{DAY, HOUR, MINUTE};
 use freshgate::{Millis, Span};

@@ -1,22 +1,22 @@
 //! One channel's observations and what is known about its rhythm and delay.
 
+mod edits;
+mod packing;
+
 use super::lateness::Lateness;
 use super::pace::Pace;
 use super::tally::Tally;
-use super::versions::{self, Version, Versions};
-use super::{Columns, Point, Tag};
+use super::versions::{self, Versions};
+use super::{Columns, Point};
 use crate::model::config::{Allowance, ChannelConfig, Mode};
 use crate::model::ledger::Counts;
-use crate::model::order;
 use crate::model::time::{DAWN, DUSK};
-use crate::model::{Grade, Millis, Observation, Quality, Span, SpanSet, Value, same_bytes};
+use crate::model::{Millis, Quality, Span, SpanSet, same_bytes};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-const LONGEST_STATUS: usize = 100;
 const EXAMPLES_KEPT: usize = 3;
-const EDITS_KEPT: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cadence {
@@ -243,10 +243,6 @@ impl Channel {
         if self.counts.conflicts == 0 || self.cadence() == Cadence::Events { None } else { Some(contested.next()?.0) }
     }
 
-    pub fn status(&self, point: &Point) -> Option<&str> {
-        point.tag.status().checked_sub(1).map(|index| &self.statuses[index][..])
-    }
-
     /// Reads what the next fold will need. On data too large for the processor's cache, a loop that does nothing else
     /// waits for many such reads at once, where the real work would wait for each in turn.
     #[inline]
@@ -256,115 +252,10 @@ impl Channel {
         last ^ counts as i64 ^ self.lateness.warm() ^ self.pace.warm() ^ self.edits.front().copied().unwrap_or(0)
     }
 
-    /// Packs an observation for storage.
-    #[inline(always)]
-    pub(crate) fn pack(&mut self, observation: Observation<'_>, time: Millis, received: Millis) -> Version {
-        let status = observation.grade.status.as_deref().map_or(0, |status| self.intern(status));
-        let tag = Tag::new(observation.quality(), matches!(observation.value, Some(Value::Boolean(_))), status);
-        // Adding zero turns -0 into 0, so that equal values have equal bits.
-        let level =
-            observation.value.map(Value::level).filter(|level| level.is_finite()).map_or(f64::NAN, |level| level + 0.0);
-        Version {
-            point: Point { time, received, level, tag },
-            revision: observation.revision,
-            id: observation.id.map(Into::into),
-        }
-    }
-
-    fn intern(&mut self, status: &str) -> usize {
-        let status = &status[..status.floor_char_boundary(LONGEST_STATUS)];
-        match self.statuses.iter().position(|known| known == status) {
-            Some(index) => index + 1,
-            None if self.statuses.len() >= 255 => 0,
-            None => {
-                self.statuses.push(status.into());
-                self.statuses.len()
-            }
-        }
-    }
-
-    pub fn unpack<'a>(&'a self, version: &'a Version) -> Observation<'a> {
-        let point = &version.point;
-        Observation {
-            value: point.value(),
-            grade: Grade { quality: point.tag.quality(), status: self.status(point).map(Into::into) },
-            revision: version.revision,
-            id: version.id.as_deref().map(Into::into),
-            ..Observation::at(point.time, 0.0).arriving(point.received)
-        }
-    }
-
-    /// Calls `visit` with every kept observation in `span`, in time order, and whether it stands or lost a conflict.
-    pub fn each_observation(&self, span: Span, mut visit: impl FnMut(Observation<'_>, bool)) {
-        let (mut usable, mut bad) = (self.usable.points(span).peekable(), self.bad.points(span).peekable());
-        let mut detailed = self.versions.within(span).peekable();
-        let is_events = self.cadence() == Cadence::Events;
-        while let Some(point) =
-            bad.next_if(|bad| usable.peek().is_none_or(|next| bad.time < next.time)).or_else(|| usable.next())
-        {
-            let Some((_, all)) = detailed.next_if(|(time, _)| *time == point.time) else {
-                visit(self.unpack(&Version::plain(point)), true);
-                continue;
-            };
-            let mut standing = versions::distinct_events(all).take(if is_events { all.len() } else { 1 }).peekable();
-            for version in all.iter().rev() {
-                visit(self.unpack(version), standing.next_if(|next| std::ptr::eq(*next, version)).is_some());
-            }
-        }
-    }
-
     pub(crate) fn note(&mut self, oddity: Oddity, point: Point) {
         let examples = &mut self.examples[oddity as usize];
         examples.truncate(EXAMPLES_KEPT - 1);
         examples.push_front(point);
-    }
-
-    /// Records that something at or after `time` is no longer as it was.
-    #[inline]
-    pub(crate) fn edited(&mut self, time: Millis) {
-        self.breaks_valid_to.set(self.breaks_valid_to.get().min(time));
-        self.edits.truncate(EDITS_KEPT - 1);
-        self.edits.push_front(time);
-        self.edit_count += 1;
-    }
-
-    pub fn edit_count(&self) -> u64 {
-        self.edit_count
-    }
-
-    /// The earliest time affected by the edits since [`Self::edit_count`] was `count`.
-    pub fn edited_from(&self, count: u64) -> Millis {
-        match self.edit_count.checked_sub(count).map(|edits| edits as usize) {
-            Some(edits) if edits <= self.edits.len() => self.edits.iter().take(edits).copied().min().unwrap_or(DUSK),
-            _ => DAWN,
-        }
-    }
-
-    /// The closed gaps of a periodic channel: steps past the limit, or across a bad observation.
-    pub(super) fn breaks(&self) -> Rc<Vec<Span>> {
-        let mut cached = self.breaks.borrow_mut();
-        let valid_to = self.breaks_valid_to.replace(DUSK);
-        if valid_to < DUSK {
-            let breaks = Rc::make_mut(&mut cached);
-            let from = self.usable.before(valid_to).map_or(DAWN, |point| point.time);
-            breaks.truncate(breaks.partition_point(|gap| gap.from < from));
-            let mut found = vec![];
-            let whole = [(Span::ALL, None)].into_iter().filter(|_| self.pace.epochs().is_empty());
-            for (epoch, _) in self.pace.spans().chain(whole) {
-                if let Some(limit) = self.limit_at(epoch.from) {
-                    self.usable.long_steps(epoch.clip(Span::new(from, DUSK)), limit, |step| found.push(step));
-                }
-            }
-            let mut cursor = from;
-            while let Some(after) = self.bad.from(cursor).and_then(|bad| self.usable.from(bad.time)) {
-                found.extend(self.usable.before(after.time).map(|before| Span::new(before.time, after.time)));
-                cursor = after.time;
-            }
-            order::sort(&mut found);
-            found.dedup();
-            breaks.extend(found);
-        }
-        cached.clone()
     }
 
     /// Drops `span`, but for its last usable and last bad observation, on which later Readings rest.
