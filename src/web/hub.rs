@@ -31,7 +31,7 @@ const LONGEST_WAIT: Millis = 60 * SECOND;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Outline {
     is_loading: bool,
-    is_up: Option<bool>,
+    link: Option<LinkState>,
     last_disconnection: Option<Span>,
     history_version: u64,
     /// Rounded up, so that thousands of new channels make few refreshes.
@@ -94,7 +94,7 @@ impl Hub {
         let site = feed.engine().site();
         Outline {
             is_loading: feed.is_loading(),
-            is_up: connection.as_ref().map(|connection| matches!(connection.state(), LinkState::Up { .. })),
+            link: connection.as_ref().map(Connection::state),
             last_disconnection: site.deaf.spans().last().copied(),
             history_version: feed.history_version(),
             channels: if site.channels.len() < 32 {
