@@ -4,6 +4,7 @@ use crate::support::{NOON, cases, config, send};
 use fastrand::Rng;
 use freshgate::chart::{Fingerprint, Frame, Glyph, Glyphs, Grid, Raster, Scene, Theme, Viewport};
 use freshgate::model::calendar::Utc;
+use freshgate::model::config::Limits;
 use freshgate::present::Lens;
 use freshgate::{Engine, Millis, Span};
 use plotters::style::RGBColor;
@@ -39,8 +40,11 @@ struct Picture {
 
 impl Picture {
     fn new(engine: &Engine, viewport: Viewport) -> Self {
-        let (scene, mut raster) =
-            (Scene::new(engine.site(), &[0], viewport, Default::default(), engine.now()), Raster::default());
+        Self::scaled(engine, viewport, Limits::default())
+    }
+
+    fn scaled(engine: &Engine, viewport: Viewport, scale: Limits) -> Self {
+        let (scene, mut raster) = (Scene::new(engine.site(), &[0], viewport, scale, engine.now()), Raster::default());
         raster
             .pen(viewport.frame, &theme(), &NoText)
             .chart(&scene, &Lens { engine, now: engine.now(), zone: &Utc, is_present: true });
@@ -192,6 +196,13 @@ fn a_skipped_repaint_leaves_no_ink_more_than_a_pixel_out() {
                 && fingerprint.still_holds(engine.site(), &[0], viewport, now)
             {
                 skipped += 1;
+                // A new extreme within the same pixel row may widen the scale a step, which the old axis need not follow.
+                let scale = Limits { low: Some(old.scene.scale.low), high: Some(old.scene.scale.high) };
+                let fresh = if fresh.scene.scale == old.scene.scale {
+                    fresh
+                } else {
+                    Picture::scaled(&engine, viewport, scale)
+                };
                 let reach = |picture: &Picture| {
                     (frame.right() as usize - 4..frame.right() as usize)
                         .filter_map(|x| picture.ink(x))

@@ -194,7 +194,7 @@ fn eventful_file(random: &mut Rng) -> String {
 
 #[test]
 fn a_file_reads_the_same_on_any_number_of_threads() {
-    let settings = json!({ "timezone": "Europe/Berlin" });
+    let (settings, mut observations) = (json!({ "timezone": "Europe/Berlin" }), 0);
     for seed in cases(24) {
         let mut random = Rng::with_seed(seed);
         let file = eventful_file(&mut random);
@@ -206,10 +206,13 @@ fn a_file_reads_the_same_on_any_number_of_threads() {
         }
         reader.read_all(b"", &mut shared).unwrap();
         let alone = record(file.as_bytes(), &settings, usize::MAX).unwrap();
-        assert!(alone.observations() > 8000, "seed {seed}");
+        observations += alone.observations();
         assert_eq!(shared.configuration(&settings), alone.configuration(&settings), "seed {seed}");
-        assert!(messages(shared) == messages(alone), "seed {seed}");
+        let (shared, alone) = (messages(shared), messages(alone));
+        assert_eq!(shared.iter().zip(&alone).find(|(one, other)| one != other), None, "seed {seed}");
+        assert_eq!(shared.len(), alone.len(), "seed {seed}");
     }
+    assert!(observations > 10_000 * cases(24).end, "too little was read to show anything: {observations}");
 }
 
 const SAMPLES: [&str; 14] = [
