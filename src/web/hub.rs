@@ -31,6 +31,7 @@ const LONGEST_WAIT: Millis = 60 * SECOND;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Outline {
     is_loading: bool,
+    /// Only while it is down. An open socket is no news until it has said what it is.
     link: Option<LinkState>,
     last_disconnection: Option<Span>,
     history_version: u64,
@@ -94,7 +95,7 @@ impl Hub {
         let site = feed.engine().site();
         Outline {
             is_loading: feed.is_loading(),
-            link: connection.as_ref().map(Connection::state),
+            link: connection.as_ref().map(Connection::state).filter(|state| matches!(state, LinkState::Down { .. })),
             last_disconnection: site.deaf.spans().last().copied(),
             history_version: feed.history_version(),
             channels: if site.channels.len() < 32 {

@@ -105,6 +105,7 @@ test("a page opens on recent history and loads older history as the user pans ba
     { source: "a", channel: "state", time: start, value: true },
   ]);
   const { page } = await open(t, { url: server.url });
+  await page.locator(".tile").first().waitFor();
   await page.getByText("Live", { exact: true }).waitFor();
   assert.ok((await report(page)).notLoaded[0].to > start + 86400e3);
   const [state, x] = (await report(page)).channels;
