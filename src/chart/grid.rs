@@ -191,9 +191,13 @@ impl<B: DrawingBackend> Pen<'_, B> {
 
 /// The sources missing from any window in `span`.
 fn holders(lens: &Lens<'_>, span: Span) -> String {
-    let (sources, windows) = (&lens.site().sources, || lens.engine.gate().windows(span).take(2000));
-    let is_missing = |source: &usize| windows().any(|window| window.mark(*source).standing == Standing::Missing);
-    let mut names: Vec<_> = (0..sources.len()).filter(is_missing).map(|source| sources[source].name.clone()).collect();
+    let sources = &lens.site().sources;
+    let mut is_missing = vec![false; sources.len()];
+    for window in lens.engine.gate().windows(span).take(2000) {
+        is_missing.iter_mut().zip(&window.marks).for_each(|(ever, mark)| *ever |= mark.standing == Standing::Missing);
+    }
+    let missing = sources.iter().zip(is_missing).filter(|(_, is_missing)| *is_missing);
+    let mut names: Vec<_> = missing.map(|(source, _)| source.name.clone()).collect();
     order::sort(&mut names);
     if names.len() > 3 { format!("{} sources", names.len()) } else { names.join(", ") }
 }

@@ -11,7 +11,6 @@ use std::rc::Rc;
 use wide::{f32x4, u32x4};
 
 /// A character's ink.
-#[derive(Default)]
 pub struct Glyph {
     advance: f64,
     /// Four opacities side by side, with their place from the pen and from the middle of the line.

@@ -32,7 +32,7 @@ fn counted(block: *mut u8, added: usize, freed: usize) -> *mut u8 {
     block
 }
 
-/// The allocator grows the memory 64 kB at a time, and each step costs the browser as much as a thousand readings.
+/// The allocator grows the memory 64 kB at a time, and each step is slow in the browser.
 /// A block that is taken and given back at once leaves it room for many.
 #[cold]
 #[expect(unsafe_code, reason = "the block is never used, and is freed with the layout that it was taken with")]

@@ -17,6 +17,7 @@ use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 /// The most that every browser allows.
 const MOST_PIXELS: f64 = 4096.0 * 4096.0;
 const LONGEST_SIDE: f64 = 16_000.0;
+const REFUSED: &str = "the browser refused the chart's pixels";
 
 thread_local! {
     /// Canvases are painted one at a time, so they share their pixels.
@@ -188,25 +189,19 @@ impl Surface {
         }
         // It is a view of wasm memory, so it lasts until the pixels move or the memory grows.
         let place = (raster.pixels().as_ptr(), frame, std::arch::wasm32::memory_size::<0>());
-        let image =
-            self.image.take().filter(|(old, _)| *old == place).map(|(_, image)| Ok(image)).unwrap_or_else(|| {
+        let image = match self.image.take() {
+            Some((old, image)) if old == place => image,
+            _ => {
                 let pixels = Clamped(bytemuck::cast_slice(raster.pixels()));
-                ImageData::new_with_u8_clamped_array_and_sh(pixels, frame.width, frame.height)
-            });
-        self.image.set(image.clone().ok().map(|image| (place, image)));
-        let (width, height) = (f64::from(frame.width.saturating_sub(from)), f64::from(frame.height));
-        image
-            .and_then(|image| {
-                self.context.put_image_data_with_dirty_x_and_dirty_y_and_dirty_width_and_dirty_height(
-                    &image,
-                    0.0,
-                    0.0,
-                    from.into(),
-                    0.0,
-                    width,
-                    height,
-                )
-            })
-            .expect("the browser refused the chart's pixels");
+                ImageData::new_with_u8_clamped_array_and_sh(pixels, frame.width, frame.height).expect(REFUSED)
+            }
+        };
+        let (left, width, height) = (from.into(), frame.width.saturating_sub(from).into(), frame.height.into());
+        self.context
+            .put_image_data_with_dirty_x_and_dirty_y_and_dirty_width_and_dirty_height(
+                &image, 0.0, 0.0, left, 0.0, width, height,
+            )
+            .expect(REFUSED);
+        self.image.set(Some((place, image)));
     }
 }

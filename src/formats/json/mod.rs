@@ -20,7 +20,7 @@ pub fn is_json(text: &[u8]) -> bool {
 }
 
 /// Messages one after another, one per line, or in arrays.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Default, PartialEq)]
 pub struct Stream {
     in_array: bool,
     /// The number of the line that the next text starts on, in a file.
