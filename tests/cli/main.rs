@@ -5,3 +5,4 @@ mod guards;
 mod serve;
 mod services;
 mod support;
+mod truth;

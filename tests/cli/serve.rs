@@ -1,14 +1,13 @@
 //! One suite for both stores, then what is particular to each.
 
 use crate::services::{Broker, Postgres, sql};
-use crate::support::{BINARY, Folder, Server, agent, eventually, now, outcome, run};
+use crate::support::{BINARY, Folder, NOON, Server, agent, eventually, now, outcome, run};
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-const NOON: i64 = 1_783_080_000_000;
 
 struct Gate {
     store: String,
