@@ -24,7 +24,11 @@ struct Load {
 
 impl Load {
     fn new(count: usize, channels: usize) -> Self {
-        Self { count, channels, start: now() / 1000 * 1000 - (count / channels) as i64 * 1000 }
+        Self {
+            count,
+            channels,
+            start: now() / 1000 * 1000 - (count / channels) as i64 * 1000,
+        }
     }
 
     /// Channel, time and value.
@@ -57,16 +61,30 @@ fn rate(count: usize, work: impl FnOnce()) -> f64 {
 
 /// One writer that waits for each receipt, with `viewers` reading every frame.
 fn served(store: &str, load: Load, viewers: usize) -> f64 {
-    let (server, agent, cut_off) = (Server::start(&["serve", "--store", store]), agent(), AtomicUsize::new(0));
-    let bodies: Vec<_> = (0..load.count / BATCH).map(|batch| load.body(batch)).collect();
+    let (server, agent, cut_off) = (
+        Server::start(&["serve", "--store", store]),
+        agent(),
+        AtomicUsize::new(0),
+    );
+    let bodies: Vec<_> = (0..load.count / BATCH)
+        .map(|batch| load.body(batch))
+        .collect();
     std::thread::scope(|scope| {
-        for mut viewer in (0..viewers).map(|_| server.socket("/feed")) {
+        for mut viewer in (0..viewers).map(|_| server.page()) {
             let cut_off = &cut_off;
-            scope.spawn(move || (std::iter::from_fn(|| viewer.read().ok()).count(), cut_off.fetch_add(1, Relaxed)));
+            scope.spawn(move || {
+                (
+                    std::iter::from_fn(|| viewer.read().ok()).count(),
+                    cut_off.fetch_add(1, Relaxed),
+                )
+            });
         }
         let url = format!("{}/ingest", server.url);
-        let rate =
-            rate(load.count, || bodies.iter().for_each(|body| assert_eq!(outcome(agent.post(&url).send(body)).0, 200)));
+        let rate = rate(load.count, || {
+            bodies
+                .iter()
+                .for_each(|body| assert_eq!(outcome(agent.post(&url).send(body)).0, 200))
+        });
         assert_eq!(cut_off.load(Relaxed), 0, "every viewer must keep up");
         drop(server);
         rate
@@ -81,10 +99,14 @@ fn bare_sqlite(path: &str, load: Load) -> f64 {
     rate(load.count, || {
         for batch in 0..load.count / BATCH {
             let transaction = connection.transaction().unwrap();
-            let mut insert =
-                transaction.prepare_cached("INSERT INTO readings VALUES (?1, ?2, ?3, ?2, ?4, 0, NULL)").unwrap();
+            let mut insert = transaction
+                .prepare_cached("INSERT INTO readings VALUES (?1, ?2, ?3, ?2, ?4, 0, NULL)")
+                .unwrap();
             load.batch(batch).for_each(|(channel, time, value)| {
-                assert_eq!(insert.execute((channel as i64, time, value.to_bits() as i64, value)), Ok(1))
+                assert_eq!(
+                    insert.execute((channel as i64, time, value.to_bits() as i64, value)),
+                    Ok(1)
+                )
             });
             drop(insert);
             transaction.commit().unwrap();
@@ -99,7 +121,16 @@ fn obvious_gate(url: &str, load: Load) -> f64 {
     let events = (0..5).flat_map(|batch| load.batch(batch));
     rate(5 * BATCH, || {
         events.for_each(|(channel, time, _)| {
-            client.execute(&upsert, &[&(time / 60_000 * 60_000), &format!("gateway-{}", channel % 5), &time]).unwrap();
+            client
+                .execute(
+                    &upsert,
+                    &[
+                        &(time / 60_000 * 60_000),
+                        &format!("gateway-{}", channel % 5),
+                        &time,
+                    ],
+                )
+                .unwrap();
         })
     })
 }
@@ -115,7 +146,11 @@ fn medians<const N: usize>(round: impl Fn() -> [f64; N]) -> [f64; N] {
 }
 
 fn compare(what: &str, own: f64, other: f64, target: f64) {
-    let verdict = if own / other >= target { "met" } else { "MISSED" };
+    let verdict = if own / other >= target {
+        "met"
+    } else {
+        "MISSED"
+    };
     println!(
         "{what}: {:.0} against {:.1} k/s; {:.2}x (target {target}x: {verdict})",
         own / 1e3,
@@ -131,9 +166,11 @@ fn restart(count: usize) {
     for batches in (0..count / BATCH).step_by(50) {
         assert_eq!(
             outcome(
-                agent
-                    .post(format!("{}/ingest", server.url))
-                    .send((batches..batches + 50).map(|batch| load.body(batch)).collect::<String>())
+                agent.post(format!("{}/ingest", server.url)).send(
+                    (batches..batches + 50)
+                        .map(|batch| load.body(batch))
+                        .collect::<String>()
+                )
             )
             .0,
             200
@@ -141,16 +178,27 @@ fn restart(count: usize) {
     }
     // Windows that are still settling are work in hand, not history.
     support::eventually("all is released", || {
-        (services::sql(&folder.path("gate.db"), "SELECT count(*) FROM freshgate_windows WHERE pending = 1")[0] < 5)
+        (services::sql(
+            &folder.path("gate.db"),
+            "SELECT count(*) FROM freshgate_windows WHERE pending = 1",
+        )[0] < 5)
             .then_some(())
     });
     drop(server);
     let began = Instant::now();
     let server = start();
     let restart = began.elapsed();
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.0.id())).unwrap_or_default();
-    let memory = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("?").trim();
-    let page = std::process::Command::new("node").args(["benches/first-chart.js", &server.url]).output().unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.0.id()))
+        .unwrap_or_default();
+    let memory = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .unwrap_or("?")
+        .trim();
+    let page = std::process::Command::new("node")
+        .args(["benches/first-chart.js", &server.url])
+        .output()
+        .unwrap();
     println!(
         "With {} M stored: restart {} ms, peak memory {memory}, first chart {} ms",
         count / 1_000_000,
@@ -170,13 +218,31 @@ fn main() {
                 served(&folder.path("watched.db"), load, 20),
             ]
         });
-        compare(&format!("SQLite, {channels} channels, against bare inserts"), alone, bare, 0.5);
-        compare(&format!("SQLite, {channels} channels, 20 viewers against none"), watched, alone, 0.67);
+        compare(
+            &format!("SQLite, {channels} channels, against bare inserts"),
+            alone,
+            bare,
+            0.5,
+        );
+        compare(
+            &format!("SQLite, {channels} channels, 20 viewers against none"),
+            watched,
+            alone,
+            0.67,
+        );
         let [obvious, own] = medians(|| {
             let postgres = Postgres::new();
-            [obvious_gate(&postgres.url(), load), served(&postgres.url(), Load::new(100_000, channels), 0)]
+            [
+                obvious_gate(&postgres.url(), load),
+                served(&postgres.url(), Load::new(100_000, channels), 0),
+            ]
         });
-        compare(&format!("PostgreSQL, {channels} channels, against one upsert per event"), own, obvious, 10.0);
+        compare(
+            &format!("PostgreSQL, {channels} channels, against one upsert per event"),
+            own,
+            obvious,
+            10.0,
+        );
     }
     [1_000_000, 10_000_000].into_iter().for_each(restart);
 }

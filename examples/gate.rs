@@ -16,7 +16,12 @@ fn main() -> Result<(), Error> {
     engine.handle_timeout(now);
 
     while let Some(event) = engine.poll_event() {
-        if let Subject::Window { start, last_source: Some(last), .. } = event.subject {
+        if let Subject::Window {
+            start,
+            last_source: Some(last),
+            ..
+        } = event.subject
+        {
             println!(
                 "{} {} at {}; {last} came last",
                 Local::at(start, &Utc).minutes(),

@@ -28,7 +28,7 @@ const fields = {
   view: "Everything that the user has chosen.",
   updateComplete: "Resolves once pending changes are on the canvas.",
 };
-const events = ["ready", "overdue", "corrected", "revoked", "stale", "live", "view"];
+const events = ["ready", "overdue", "unknown", "corrected", "revoked", "stale", "live", "view"];
 const colours = [
   "background",
   "surface",

@@ -52,25 +52,40 @@ pub fn blend(pixels: &mut [u32; LANES], colour: u32, alpha: u32x4) {
         ((under << 8_u32) + (all(colour & mask) - under) * alpha) >> 8_u32 & all(mask)
     }
     let under = u32x4::from(*pixels);
-    *pixels =
-        (mix(under, colour, alpha, 0x00FF_00FF) | mix(under, colour, alpha, 0xFF00) | all(0xFF00_0000)).to_array();
+    *pixels = (mix(under, colour, alpha, 0x00FF_00FF)
+        | mix(under, colour, alpha, 0xFF00)
+        | all(0xFF00_0000))
+    .to_array();
 }
 
 impl Stroker {
     /// Follows a line across a raster of this width, and returns the columns from its first vertex to its last.
     #[inline(never)]
-    pub fn follow(&mut self, mut path: impl Iterator<Item = (i32, i32)>, width: usize) -> Range<usize> {
-        let Some((x, y)) = path.next() else { return 0..0 };
-        self.tops.resize((width + LANES) * SLIVERS + 2 * WIDEST_PEN, NOTHING);
+    pub fn follow(
+        &mut self,
+        mut path: impl Iterator<Item = (i32, i32)>,
+        width: usize,
+    ) -> Range<usize> {
+        let Some((x, y)) = path.next() else {
+            return 0..0;
+        };
+        self.tops
+            .resize((width + LANES) * SLIVERS + 2 * WIDEST_PEN, NOTHING);
         self.bottoms.resize(self.tops.len(), 0);
-        let (tops, bottoms) = (&mut self.tops[WIDEST_PEN..], &mut self.bottoms[WIDEST_PEN..]);
+        let (tops, bottoms) = (
+            &mut self.tops[WIDEST_PEN..],
+            &mut self.bottoms[WIDEST_PEN..],
+        );
         let last_x = width * UNIT as usize - 1;
         let (mut x, mut y) = ((x.max(0) as usize).min(last_x), y.max(0) as u32);
         let first_column = x / UNIT as usize;
         // The extent so far in the sliver that the pen is in.
         let (mut top, mut bottom) = (y, y);
         for (to_x, to_y) in path {
-            let (to_x, to_y) = ((to_x.max(0) as usize).min(last_x).max(x), to_y.max(0) as u32);
+            let (to_x, to_y) = (
+                (to_x.max(0) as usize).min(last_x).max(x),
+                to_y.max(0) as u32,
+            );
             let (from, to) = (x / SLIVER, to_x / SLIVER);
             // Heights are in 1/4096 of a unit here. They may wrap in slivers that the segment does not leave.
             let slope = (((to_y as i32 - y as i32) << 12) / ((to_x - x) as i32).max(1)) as u32;
@@ -91,8 +106,13 @@ impl Stroker {
                 }
             }
             (tops[from], bottoms[from]) = (top.min(exit >> 12), bottom.max(exit >> 12));
-            let entry = exit.wrapping_add(rise.wrapping_mul(((to - from) as u32).wrapping_sub(1))) >> 12;
-            (top, bottom) = if from < to { (entry, entry) } else { (top, bottom) };
+            let entry =
+                exit.wrapping_add(rise.wrapping_mul(((to - from) as u32).wrapping_sub(1))) >> 12;
+            (top, bottom) = if from < to {
+                (entry, entry)
+            } else {
+                (top, bottom)
+            };
             (x, y, top, bottom) = (to_x, to_y, top.min(to_y), bottom.max(to_y));
         }
         *four_from(tops, x / SLIVER) = [top, NOTHING, NOTHING, NOTHING];
@@ -102,12 +122,20 @@ impl Stroker {
 
     /// Inks the line just followed. Only its own `columns` are touched, so nothing spills into a gap.
     #[inline(never)]
-    pub fn ink(&mut self, columns: Range<usize>, pen: u32, colour: u32, pixels: &mut [u32], width: usize) {
+    pub fn ink(
+        &mut self,
+        columns: Range<usize>,
+        pen: u32,
+        colour: u32,
+        pixels: &mut [u32],
+        width: usize,
+    ) {
         let reach = (pen as usize / SLIVER).clamp(1, WIDEST_PEN);
         let mut column = columns.start;
         while column < columns.end {
             let start = column * SLIVERS + WIDEST_PEN - (reach - 1) / 2;
-            let (mut tops, mut bottoms) = (sixteen(&self.tops, start), sixteen(&self.bottoms, start));
+            let (mut tops, mut bottoms) =
+                (sixteen(&self.tops, start), sixteen(&self.bottoms, start));
             for next in start + 1..start + reach {
                 let (above, below) = (sixteen(&self.tops, next), sixteen(&self.bottoms, next));
                 tops = four!(|at| tops[at].min(above[at]));
@@ -115,8 +143,15 @@ impl Stroker {
             }
             let (tops, bottoms) = (u32x4::transpose(tops), u32x4::transpose(bottoms));
             let is_beyond = u32x4::from([1, 2, 3, 4]).simd_gt(all((columns.end - column) as u32));
-            let tops = four!(|at| (tops[at].max(all(pen / 2)) - all(pen / 2)) | is_beyond & all(NOTHING));
-            ink_lanes(tops, four!(|at| bottoms[at] + all(pen / 2)), colour, &mut pixels[column..], width);
+            let tops =
+                four!(|at| (tops[at].max(all(pen / 2)) - all(pen / 2)) | is_beyond & all(NOTHING));
+            ink_lanes(
+                tops,
+                four!(|at| bottoms[at] + all(pen / 2)),
+                colour,
+                &mut pixels[column..],
+                width,
+            );
             column += LANES;
         }
         let used = columns.start * SLIVERS + WIDEST_PEN..columns.end * SLIVERS + WIDEST_PEN;
@@ -132,21 +167,37 @@ fn four_from(slivers: &mut [u32], start: usize) -> &mut [u32; LANES] {
 
 #[inline(always)]
 fn sixteen(slivers: &[u32], start: usize) -> [u32x4; LANES] {
-    let columns = slivers[start..start + LANES * SLIVERS].as_chunks::<SLIVERS>().0;
+    let columns = slivers[start..start + LANES * SLIVERS]
+        .as_chunks::<SLIVERS>()
+        .0;
     four!(|at| u32x4::from(columns[at]))
 }
 
 /// Inks the first four columns of `pixels`. Each vector holds the same sliver of every column.
 #[inline(always)]
-fn ink_lanes(tops: [u32x4; SLIVERS], bottoms: [u32x4; SLIVERS], colour: u32, pixels: &mut [u32], width: usize) {
+fn ink_lanes(
+    tops: [u32x4; SLIVERS],
+    bottoms: [u32x4; SLIVERS],
+    colour: u32,
+    pixels: &mut [u32],
+    width: usize,
+) {
     let [a, b, c, d] = tops[0].min(tops[1]).min(tops[2].min(tops[3])).to_array();
     let first_row = a.min(b).min(c.min(d)) / UNIT as u32;
-    let [a, b, c, d] = bottoms[0].max(bottoms[1]).max(bottoms[2].max(bottoms[3])).to_array();
+    let [a, b, c, d] = bottoms[0]
+        .max(bottoms[1])
+        .max(bottoms[2].max(bottoms[3]))
+        .to_array();
     let end_row = a.max(b).max(c.max(d)).div_ceil(UNIT as u32);
     let mut y = all(first_row * UNIT as u32);
     let mut above = ink_above(y, &tops, &bottoms);
     for row in first_row as usize..end_row as usize {
-        let Some(under) = pixels.get_mut(row * width..).and_then(<[u32]>::first_chunk_mut) else { break };
+        let Some(under) = pixels
+            .get_mut(row * width..)
+            .and_then(<[u32]>::first_chunk_mut)
+        else {
+            break;
+        };
         y += all(UNIT as u32);
         let below = ink_above(y, &tops, &bottoms);
         blend(under, colour, (below - above) << 2_u32);

@@ -1,3 +1,5 @@
+//! The colours that a chart is painted in.
+
 use plotters::style::RGBColor;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +29,13 @@ impl Theme {
 
     /// `share` of a colour over the surface, as one opaque colour: much cheaper to fill with than a translucent one.
     pub fn tint(&self, colour: RGBColor, share: f64) -> RGBColor {
-        let mix = |over: u8, under: u8| (f64::from(over) * share + f64::from(under) * (1.0 - share)).round() as u8;
-        RGBColor(mix(colour.0, self.surface.0), mix(colour.1, self.surface.1), mix(colour.2, self.surface.2))
+        let mix = |over: u8, under: u8| {
+            (f64::from(over) * share + f64::from(under) * (1.0 - share)).round() as u8
+        };
+        RGBColor(
+            mix(colour.0, self.surface.0),
+            mix(colour.1, self.surface.1),
+            mix(colour.2, self.surface.2),
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! The `freshgate` command.
 
 mod check;
+mod clock;
 mod http;
 mod input;
 mod replay;
@@ -14,9 +15,7 @@ mod tune;
 mod wait;
 
 use clap::{Parser, Subcommand};
-use freshgate::Millis;
 use std::process::ExitCode;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 /// Live charts that show stale data as gaps, and a gate that says when a time window is ready.
 #[derive(Parser)]
@@ -35,15 +34,11 @@ enum Command {
     /// Fold a recording and print a summary, the report or its events
     Check(check::Check),
     /// Compare debounces on a recording and propose a configuration
-    Tune(input::Input),
+    Tune(input::Files),
     /// Run the durable gate: take in, store, relay and serve
     Serve(serve::Serve),
     /// Block until a window is ready: exit 0, or 1 naming the missing sources
     Wait(wait::Wait),
-}
-
-fn wall_clock() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as Millis)
 }
 
 fn main() -> ExitCode {
@@ -51,7 +46,7 @@ fn main() -> ExitCode {
         Command::Demo(listening) => replay::demo(&listening),
         Command::View(view) => view.run(),
         Command::Check(check) => check.run(),
-        Command::Tune(input) => tune::run(&input),
+        Command::Tune(files) => tune::run(&files),
         Command::Serve(serve) => serve.run(),
         Command::Wait(wait) => wait.run(),
     };

@@ -1,28 +1,27 @@
 //! `demo` and `view`: feeds that tell each page the whole story from its start.
 
+use crate::clock;
 use crate::http::{self, Listening, Socket};
-use crate::input::{Input, Loaded};
-use crate::wall_clock;
+use crate::input::{Files, Loaded};
 use anyhow::Result;
 use axum::Router;
 use axum::extract::WebSocketUpgrade;
 use axum::routing::get;
 use freshgate::demo::Station;
-use freshgate::formats::{Encoder, WithoutClocks};
-use freshgate::model::Replay;
-use freshgate::{Millis, Signal, Sink};
+use freshgate::model::{Batch, Instant, Replay};
+use freshgate::sync::{self, SyncMessage};
+use freshgate::{Duration, Timestamp};
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
 
 const ROWS_PER_FRAME: usize = 2500;
 const TICK: Duration = Duration::from_millis(50);
-const CLOCK_EVERY: Duration = Duration::from_secs(1);
+const CLOCK_EVERY: Duration = Duration::SECOND;
 
 #[derive(clap::Args)]
 pub struct View {
     #[command(flatten)]
-    input: Input,
+    files: Files,
     /// Replay live, this many times faster than it happened
     #[arg(long, value_name = "N")]
     speed: Option<f64>,
@@ -32,19 +31,19 @@ pub struct View {
 
 /// One page's position in a story.
 trait Player: Send + 'static {
-    /// The story's time, and how fast it runs.
-    fn clock(&self) -> (Millis, Option<f64>);
-    /// Writes a frame's worth of what has arrived by `now`. Returns whether more has.
-    fn play(&mut self, now: Millis, frame: &mut Encoder) -> bool;
+    /// The story's time, and its speed unless it is the present.
+    fn clock(&self) -> (Timestamp, Option<f64>);
+    /// Gives a frame's worth of what has arrived by `now`. Returns whether more has.
+    fn play(&mut self, now: Timestamp, batch: &mut Batch) -> bool;
 }
 
 impl Player for Station {
-    fn clock(&self) -> (Millis, Option<f64>) {
-        (wall_clock(), None)
+    fn clock(&self) -> (Timestamp, Option<f64>) {
+        (clock::wall(), None)
     }
 
-    fn play(&mut self, now: Millis, frame: &mut Encoder) -> bool {
-        Station::play(self, now, frame)
+    fn play(&mut self, now: Timestamp, batch: &mut Batch) -> bool {
+        Station::play(self, now, batch)
     }
 }
 
@@ -56,38 +55,57 @@ struct Playback {
 }
 
 impl Player for Playback {
-    fn clock(&self) -> (Millis, Option<f64>) {
+    fn clock(&self) -> (Timestamp, Option<f64>) {
         let arrivals = self.loaded.arrivals;
         let reached = self.pace.map(|(speed, start)| {
-            (arrivals.from + (start.elapsed().as_secs_f64() * 1e3 * speed) as Millis, Some(speed))
+            (
+                arrivals.from + (clock::steady() - start).scaled(speed),
+                Some(speed),
+            )
         });
-        reached.filter(|(time, _)| *time < arrivals.to).unwrap_or((arrivals.to, Some(0.0)))
+        reached
+            .filter(|(time, _)| *time < arrivals.to)
+            .unwrap_or((arrivals.to, Some(0.0)))
     }
 
-    fn play(&mut self, now: Millis, frame: &mut Encoder) -> bool {
-        self.replay.play(&self.loaded.recording, now, ROWS_PER_FRAME, &mut WithoutClocks(frame))
+    fn play(&mut self, now: Timestamp, batch: &mut Batch) -> bool {
+        self.replay
+            .play(&self.loaded.recording, now, ROWS_PER_FRAME, batch)
     }
 }
 
-async fn tell(mut socket: Socket, config: serde_json::Value, mut player: impl Player) -> Option<()> {
-    let mut frame = Encoder::default();
-    frame.signal(Signal::Hello { durable: false, stored: None, first_arrival: None });
-    frame.signal(Signal::Config { config });
-    let (mut clock_sent, mut is_caught_up) = (None::<(Instant, Option<f64>)>, false);
+async fn replay_into(mut socket: Socket, config: String, mut player: impl Player) -> Option<()> {
+    let (time, speed) = player.clock();
+    let mut messages = vec![
+        SyncMessage::Replay { config },
+        SyncMessage::Clock { time, speed },
+    ];
+    let mut last_clock = (clock::steady(), speed);
+    let mut is_caught_up = false;
     loop {
-        let (time, rate) = player.clock();
-        if clock_sent.is_none_or(|(at, old_rate)| at.elapsed() >= CLOCK_EVERY || old_rate != rate) {
-            frame.signal(Signal::Clock { time, rate });
-            clock_sent = Some((Instant::now(), rate));
+        let (time, speed) = player.clock();
+        let mut batch = Batch::default();
+        let has_more = player.play(time, &mut batch);
+        if !batch.is_empty() {
+            messages.push(SyncMessage::Arrivals(batch));
         }
-        let has_more = player.play(time, &mut frame);
-        if !has_more && !std::mem::replace(&mut is_caught_up, true) {
-            frame.signal(Signal::CaughtUp { last_event: None, rejected: None });
+        // A recording's time moves only when it is told, and must not pass what is yet to be sent.
+        let is_moving = speed.is_some_and(|speed| speed > 0.0) || speed != last_clock.1;
+        if !has_more
+            && (is_moving || !is_caught_up || clock::steady() - last_clock.0 >= CLOCK_EVERY)
+        {
+            messages.push(SyncMessage::Clock { time, speed });
+            last_clock = (clock::steady(), speed);
         }
-        if !frame.is_empty() {
-            socket.send(frame.take().into()).await?;
+        if !has_more && !is_caught_up {
+            messages.push(SyncMessage::CaughtUp { last_event: None });
+            is_caught_up = true;
         }
-        if !has_more && let Ok(None) = tokio::time::timeout(TICK, socket.receive()).await {
+        if !messages.is_empty() {
+            socket.send_binary(sync::encode(&messages).into()).await?;
+            messages.clear();
+        }
+        if !has_more && let Ok(None) = tokio::time::timeout(TICK.into(), socket.receive()).await {
             return None;
         }
     }
@@ -95,31 +113,42 @@ async fn tell(mut socket: Socket, config: serde_json::Value, mut player: impl Pl
 
 fn serve<P: Player>(
     listening: &Listening,
-    config: serde_json::Value,
+    config: &serde_json::Value,
     new_player: impl Fn() -> P + Clone + Send + Sync + 'static,
 ) -> Result<ExitCode> {
+    let config = config.to_string();
     let feed = move |upgrade: WebSocketUpgrade| async move {
-        http::accept(upgrade, 1024, move |socket| tell(socket, config, new_player()))
+        http::accept_page(upgrade, move |socket| {
+            replay_into(socket, config, new_player())
+        })
     };
-    listening.bind(false)?.serve(Router::new().route("/feed", get(feed)), async {})
+    listening
+        .bind(false)?
+        .serve(Router::new().route("/feed", get(feed)), async {})
 }
 
 pub fn demo(listening: &Listening) -> Result<ExitCode> {
-    let started = wall_clock();
-    serve(listening, Station::config(), move || Station::new(started))
+    let started = clock::wall();
+    serve(listening, &Station::config(), move || Station::new(started))
 }
 
 impl View {
     pub fn run(&self) -> Result<ExitCode> {
+        let speed = self.speed;
         anyhow::ensure!(
-            self.speed.is_none_or(|speed| speed > 0.0 && speed <= 1e6),
+            speed.is_none_or(|speed| speed > 0.0 && speed <= 1e6),
             "--speed must be above 0 and at most 1000000"
         );
-        let (loaded, speed, started) = (Arc::new(self.input.load()?), self.speed, Arc::new(OnceLock::new()));
-        serve(&self.listening, loaded.config.for_display(), move || Playback {
-            replay: Replay::new(&loaded.recording),
-            loaded: loaded.clone(),
-            pace: speed.map(|speed| (speed, *started.get_or_init(Instant::now))),
-        })
+        let loaded = Arc::new(self.files.load()?);
+        let started = Arc::new(OnceLock::new());
+        serve(
+            &self.listening,
+            &loaded.config.for_display().to_json(),
+            move || Playback {
+                replay: Replay::new(&loaded.recording),
+                loaded: loaded.clone(),
+                pace: speed.map(|speed| (speed, *started.get_or_init(clock::steady))),
+            },
+        )
     }
 }

@@ -4,7 +4,10 @@ use anyhow::Result;
 use rustls::{ClientConfig, RootCertStore};
 use std::sync::Arc;
 
-#[expect(deprecated, reason = "ring builds with a C compiler alone, which keeps `cargo install` free of other tools")]
+#[expect(
+    deprecated,
+    reason = "ring builds with a C compiler alone, which keeps `cargo install` free of other tools"
+)]
 pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

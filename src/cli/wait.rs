@@ -1,7 +1,8 @@
+//! `freshgate wait`: asks a server about one window until that is ready.
+
 use crate::http::READ_TOKEN;
 use anyhow::{Context, Result, bail};
 use freshgate::model::calendar::{Local, Utc, parse_instant};
-use freshgate::model::time::parse_duration;
 use serde_json::Value as Json;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -24,10 +25,19 @@ pub struct Wait {
 
 impl Wait {
     pub fn run(&self) -> Result<ExitCode> {
-        let time = Local::at(parse_instant(&self.window, &Utc).context("--window")?, &Utc).rfc3339();
-        let timeout = self.timeout.as_deref().map(parse_duration).transpose().context("--timeout")?;
-        let deadline = timeout.map(|timeout| Instant::now() + Duration::from_millis(timeout as u64));
-        anyhow::ensure!(matches!(self.url.scheme(), "http" | "https"), "--url must start with http:// or https://");
+        let time =
+            Local::at(parse_instant(&self.window, &Utc).context("--window")?, &Utc).rfc3339();
+        let timeout = self
+            .timeout
+            .as_deref()
+            .map(freshgate::Duration::parse)
+            .transpose()
+            .context("--timeout")?;
+        let deadline = timeout.map(|timeout| Instant::now() + Duration::from(timeout));
+        anyhow::ensure!(
+            matches!(self.url.scheme(), "http" | "https"),
+            "--url must start with http:// or https://"
+        );
         let mut url = self.url.clone();
         url.set_path(&format!("{}/window", url.path().trim_end_matches('/')));
         url.query_pairs_mut().append_pair("time", &time);
@@ -42,8 +52,12 @@ impl Wait {
                     return Ok(ExitCode::SUCCESS);
                 }
                 Ok(window) if is_out_of_time => {
-                    let missing: Vec<_> =
-                        window["missing"].as_array().into_iter().flatten().filter_map(Json::as_str).collect();
+                    let missing: Vec<_> = window["missing"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(Json::as_str)
+                        .collect();
                     let missing = if missing.is_empty() {
                         "no source is missing".into()
                     } else {
@@ -56,8 +70,9 @@ impl Wait {
                     return Ok(ExitCode::FAILURE);
                 }
                 Err(cause) if is_out_of_time => bail!("the server did not answer in time: {cause}"),
-                Err(cause) if !std::mem::replace(&mut has_warned, true) => {
-                    eprintln!("freshgate: still trying to reach the server: {cause}")
+                Err(cause) if !has_warned => {
+                    has_warned = true;
+                    eprintln!("freshgate: still trying to reach the server: {cause}");
                 }
                 _ => {}
             }
@@ -66,8 +81,14 @@ impl Wait {
     }
 
     fn agent(&self) -> ureq::Agent {
-        let roots = if self.url.scheme() == "https" { rustls_native_certs::load_native_certs().certs } else { vec![] };
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+        let roots = if self.url.scheme() == "https" {
+            rustls_native_certs::load_native_certs().certs
+        } else {
+            vec![]
+        };
+        let roots = roots
+            .iter()
+            .map(|root| Certificate::from_der(root).to_owned());
         let tls = TlsConfig::builder()
             .root_certs(roots.into())
             .unversioned_rustls_crypto_provider(crate::tls::provider())
@@ -85,13 +106,21 @@ impl Wait {
 fn ask(agent: &ureq::Agent, url: &str) -> Result<Result<Json, String>> {
     let request = std::env::var(READ_TOKEN)
         .into_iter()
-        .fold(agent.get(url), |request, token| request.header("Authorization", format!("Bearer {token}")));
-    match request.call().and_then(|mut response| Ok((response.status(), response.body_mut().read_to_string()?))) {
-        Ok((status, body)) if status.is_success() => {
-            Ok(Ok(serde_json::from_str(&body).context("the answer is not from `freshgate serve`")?))
-        }
+        .fold(agent.get(url), |request, token| {
+            request.header("Authorization", format!("Bearer {token}"))
+        });
+    match request
+        .call()
+        .and_then(|mut response| Ok((response.status(), response.body_mut().read_to_string()?)))
+    {
+        Ok((status, body)) if status.is_success() => Ok(Ok(
+            serde_json::from_str(&body).context("the answer is not from `freshgate serve`")?
+        )),
         Ok((status, body)) if status.is_client_error() => {
-            bail!("the server answered {status}: {}", freshgate::model::excerpt(body))
+            bail!(
+                "the server answered {status}: {}",
+                freshgate::model::excerpt(body)
+            )
         }
         Ok((_, body)) => Ok(Err(freshgate::model::excerpt(body))),
         Err(cause) => Ok(Err(cause.to_string())),

@@ -1,190 +1,329 @@
-//! Stages observations by channel, so that each arrival is folded in one piece.
+//! Takes a plant's messages into an engine, and says what became of them.
 
-use super::{Engine, Staged};
-use crate::model::LONGEST_NAME;
-use crate::model::time::DUSK;
-use crate::model::{ArrivalTime, Millis, Name, Observation, Result, Signal, Sink, time};
+use super::Fold;
+use crate::gate::Gate;
+use crate::model::{
+    ChannelId, Delivery, EventTime, Input, LONGEST_NAME, Name, Observation, Result, Sink,
+    Timestamp, excerpt,
+};
 use crate::refuse;
-use crate::series::{Oddity, Point, Tag, Version};
+use crate::series::{Heartbeat, Origin, Point, SessionEdge, SkipKind, Tag, Version};
+use serde::Serialize;
 
+const MOST_ERRORS: usize = 10;
+/// Columns are folded this many values at a time, which keeps the staging buffer small.
 const COLUMN_PIECE: usize = 1 << 14;
 
-/// See [`Engine::intake`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    /// Observations and signs of life that are now held, or already were.
+    pub accepted: u64,
+    /// Stamped too far in the future, or by a clock that was reset: counted, not held.
+    pub set_aside: u64,
+    pub rejected: u64,
+    /// Of those accepted, the ones that gave a second value for a time and revision.
+    pub conflicts: u64,
+    /// The first few causes of rejection.
+    pub errors: Vec<String>,
+}
+
+/// A sink for the messages of one moment, or of a recording. They are folded when it is dropped.
 pub struct Intake<'a> {
-    engine: &'a mut Engine,
-    now: Millis,
+    fold: &'a mut Fold,
+    gates: &'a mut [Gate],
+    /// `None` for a recording, whose stamps alone move the clock.
+    now: Option<Timestamp>,
+    delivery: Delivery,
 }
 
 impl<'a> Intake<'a> {
-    pub(super) fn new(engine: &'a mut Engine, now: Millis) -> Self {
-        Self { engine, now }
+    #[inline]
+    pub(super) fn new(fold: &'a mut Fold, gates: &'a mut [Gate], now: Option<Timestamp>) -> Self {
+        fold.receipt = Receipt::default();
+        Self {
+            fold,
+            gates,
+            now,
+            delivery: Delivery::Unconfirmed,
+        }
+    }
+
+    /// Says how the messages that follow were delivered. Until then they count as unconfirmed.
+    pub fn set_delivery(&mut self, delivery: Delivery) {
+        self.delivery = delivery;
+    }
+
+    /// Says that the messages that follow arrive at a later time.
+    #[inline]
+    pub fn set_now(&mut self, now: Timestamp) {
+        self.now = Some(now);
+    }
+
+    /// Folds what it was given.
+    pub fn finish(self) -> Receipt {
+        self.fold.settle(self.gates);
+        std::mem::take(&mut self.fold.receipt)
+    }
+
+    /// Takes numbers for one channel, with times in epoch milliseconds.
+    pub fn observe_columns(&mut self, id: &str, times: &[f64], values: &[f64]) -> Result<()> {
+        if times.len() != values.len() {
+            refuse!("{} times came with {} values", times.len(), values.len());
+        }
+        let received = self.arrival(None);
+        let known = self
+            .fold
+            .series
+            .find_channel(id)
+            .map(|known| self.fold.series.channel(known).info().clone());
+        let name = known.as_ref().map_or(Name::from_id(id), |info| {
+            Name::new(&info.source_name, &info.name)
+        });
+        let channel = self.resolve(name, received)?;
+        for (times, values) in times.chunks(COLUMN_PIECE).zip(values.chunks(COLUMN_PIECE)) {
+            if !self.stage_plain_columns(channel, received, times, values) {
+                for (time, value) in times.iter().zip(values) {
+                    match column_time(*time) {
+                        Ok(time) => self.observe(name, Observation::at(time, *value)),
+                        Err(cause) => self.reject(cause, id),
+                    }
+                }
+            }
+            self.fold.settle(self.gates);
+        }
+        Ok(())
+    }
+
+    /// The quick way, for finite values at sound whole times. Returns whether they were such.
+    fn stage_plain_columns(
+        &mut self,
+        channel: ChannelId,
+        received: Timestamp,
+        times: &[f64],
+        values: &[f64],
+    ) -> bool {
+        let (mut earliest, mut latest, mut are_plain) = (i64::MAX, i64::MIN, true);
+        for (time, value) in times.iter().zip(values) {
+            let millis = *time as i64;
+            earliest = earliest.min(millis);
+            latest = latest.max(millis);
+            are_plain &= millis as f64 == *time && value.is_finite();
+        }
+        let is_sound = |millis| {
+            Timestamp::checked(millis)
+                .is_ok_and(|time| self.fold.series.clock_fault(time, received).is_none())
+        };
+        if !are_plain || !is_sound(earliest) || !is_sound(latest) {
+            return false;
+        }
+        let version = |(time, value): (&f64, &f64)| {
+            let time = Timestamp::from_millis(*time as i64);
+            Version::plain(Point {
+                time,
+                received,
+                level: value + 0.0,
+                tag: Tag::default(),
+            })
+        };
+        self.fold.series.note_delivery(channel, self.delivery);
+        self.fold
+            .open_batch(self.gates, channel, received)
+            .batch
+            .extend(times.iter().zip(values).map(version));
+        self.fold.receipt.accepted += times.len() as u64;
+        true
+    }
+
+    /// When a message with this `received` stamp arrives. A stamp can say that it came before the
+    /// caller's `now`, but not before what the engine has already been told: what was known at
+    /// some time is never changed afterwards.
+    #[inline(always)]
+    fn arrival(&mut self, stamp: Option<Timestamp>) -> Timestamp {
+        let claimed = match (stamp, self.now) {
+            (Some(stamp), Some(now)) => stamp.min(now),
+            (stamp, now) => stamp.or(now).unwrap_or(self.fold.now()),
+        };
+        if self.fold.series.listening().began.is_none() {
+            // Nothing has been judged yet, so a recording may start the clock where it began.
+            self.fold.jump_to(claimed);
+            self.fold.series.begin_listening(claimed);
+        }
+        claimed.max(self.fold.now())
+    }
+
+    /// When a message arrives that has no bearing on any verdict.
+    fn present(&self) -> Timestamp {
+        self.fold.now().max(self.now.unwrap_or(Timestamp::MIN))
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self, name: Name<'_>, received: Timestamp) -> Result<ChannelId> {
+        match self.fold.names.find(name) {
+            Some(position) => Ok(self.fold.named_channels[position]),
+            None => self.admit(name, received),
+        }
+    }
+
+    #[cold]
+    fn admit(&mut self, name: Name<'_>, received: Timestamp) -> Result<ChannelId> {
+        let channel = self.fold.series.admit(name, received)?;
+        self.fold.names.add(name);
+        self.fold.named_channels.push(channel);
+        Ok(channel)
+    }
+
+    #[cold]
+    fn reject(&mut self, cause: impl ToString, input: &str) {
+        let at = self.present();
+        let rejection = self.fold.inbox.reject(at, cause.to_string(), input);
+        let receipt = &mut self.fold.receipt;
+        receipt.rejected += 1;
+        if receipt.errors.len() < MOST_ERRORS {
+            receipt
+                .errors
+                .push(format!("{}: {}", rejection.cause, rejection.excerpt));
+        }
+    }
+
+    #[cold]
+    fn set_aside(&mut self, channel: ChannelId, kind: SkipKind, point: Point) {
+        self.fold.arrive(self.gates, point.received);
+        self.fold
+            .series
+            .set_aside(channel, kind, point, &mut self.fold.changes);
+        self.fold.receipt.set_aside += 1;
+        self.fold.unweighed += 32;
+        if kind == SkipKind::ClockReset {
+            let source = excerpt(&self.fold.series.channel(channel).info().source_name);
+            let text = format!(
+                "{source} sent times before 1980, as a clock that was reset does. Those readings are set aside."
+            );
+            self.fold.inbox.notice(point.received, text);
+        }
+    }
+
+    fn try_take(&mut self, input: Input) -> Result<()> {
+        match input {
+            Input::Heartbeat {
+                source,
+                time,
+                complete_until,
+                received: stamp,
+            } => {
+                let received = self.arrival(stamp);
+                self.fold.arrive(self.gates, received);
+                let source = self.fold.series.admit_source(&source, received)?;
+                let time = time.unwrap_or(stamp.map_or(received, |stamp| stamp.min(received)));
+                let heartbeat = Heartbeat {
+                    source,
+                    time,
+                    received,
+                    complete_until,
+                };
+                self.fold
+                    .series
+                    .heartbeat(heartbeat, Origin::Live, &mut self.fold.changes)?;
+                self.fold.receipt.accepted += 1;
+            }
+            Input::Session {
+                source,
+                is_up,
+                time,
+            } => {
+                let received = self.arrival(None);
+                self.fold.arrive(self.gates, received);
+                // Observations that came before it must be judged before it.
+                self.fold.flush(self.gates, false);
+                let series = &mut self.fold.series;
+                let source = series.admit_source(&source, received)?;
+                let time = if series.clock_fault(time, received).is_some() {
+                    received
+                } else {
+                    time
+                };
+                match is_up {
+                    true => series.begin_session(
+                        source,
+                        SessionEdge { time, received },
+                        &mut self.fold.changes,
+                    ),
+                    false => series.end_session(
+                        source,
+                        SessionEdge { time, received },
+                        &mut self.fold.changes,
+                    ),
+                }
+            }
+            Input::Describe {
+                name,
+                unit,
+                on_change,
+            } => {
+                let channel = self.resolve(name.as_name(), self.present())?;
+                self.fold
+                    .series
+                    .describe(channel, unit, on_change, &mut self.fold.changes);
+            }
+            Input::Rejected { cause, excerpt } => self.reject(cause, &excerpt),
+            Input::Notice(text) => self.fold.inbox.notice(self.present(), text),
+            Input::Clock(time) => self
+                .fold
+                .arrive(self.gates, self.now.map_or(time, |now| now.min(time))),
+            // Only whoever owns the engine may change its configuration.
+            Input::Config(_) => {}
+        }
+        Ok(())
     }
 }
 
 impl Sink for Intake<'_> {
     #[inline]
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        self.engine.take_observation(self.now, name, observation);
+        if let Some(id) = observation.id.as_ref().filter(|id| id.len() > LONGEST_NAME) {
+            return self.reject(format!("an `id` is limited to {LONGEST_NAME} bytes"), id);
+        }
+        let received = self.arrival(observation.received);
+        let channel = match self.resolve(name, received) {
+            Ok(channel) => channel,
+            Err(cause) => return self.reject(cause, name.short()),
+        };
+        let is_snapshot = observation.snapshot;
+        let time = self.fold.series.time_of(channel, &observation, received);
+        let version = self.fold.series.pack(channel, observation, time, received);
+        if let Some(kind) = self.fold.series.clock_fault(time.millis, received) {
+            return self.set_aside(channel, kind, version.point);
+        }
+        self.fold.series.note_delivery(channel, self.delivery);
+        self.fold.stage(self.gates, channel, version, is_snapshot);
+        self.fold.receipt.accepted += 1;
     }
 
-    fn signal(&mut self, signal: Signal) {
-        self.engine.take_signal(self.now, signal);
+    fn take(&mut self, input: Input) {
+        self.fold.unweighed += 64;
+        if let Err(cause) = self.try_take(input) {
+            self.reject(cause, "");
+        }
     }
 }
 
 impl Drop for Intake<'_> {
+    #[inline]
     fn drop(&mut self) {
-        self.engine.settle();
+        self.fold.settle(self.gates);
     }
 }
 
-impl Engine {
-    /// Folds numbers for one channel, with times in epoch milliseconds.
-    pub fn handle_columns(&mut self, now: Millis, id: &str, times: &[f64], values: &[f64]) -> Result<()> {
-        if times.len() != values.len() {
-            refuse!("{} times came with {} values", times.len(), values.len());
-        }
-        let channel = self.site.channel_index(id).map_or_else(|| self.site.admit(Name::from_id(id)), Ok)?;
-        self.staged.resize_with(self.site.channels.len(), Default::default);
-        let received = self.arrive(now, None);
-        // Folding in pieces keeps the staging buffer small.
-        for (times, values) in times.chunks(COLUMN_PIECE).zip(values.chunks(COLUMN_PIECE)) {
-            let usual = 0.0..=(received + self.site.config.skew()) as f64;
-            if times.iter().zip(values).all(|(time, value)| usual.contains(time) && value.is_finite()) {
-                let version = |(time, value): (&f64, &f64)| {
-                    Version::plain(Point { time: *time as Millis, received, level: value + 0.0, tag: Tag::default() })
-                };
-                self.open_batch(channel, false).batch.extend(times.iter().zip(values).map(version));
-            } else {
-                for (time, value) in times.iter().zip(values) {
-                    match time::checked(if time.is_nan() { DUSK } else { *time as Millis }) {
-                        Ok(time) => self.stage(channel, Observation::at(time, *value), received),
-                        Err(cause) => self.take_signal(now, Signal::rejected(cause, id)),
-                    }
-                }
-            }
-            self.settle();
-        }
-        Ok(())
-    }
-
-    /// For a sink that cannot hold an [`Intake`]. Follow it with [`Self::settle`].
-    #[inline]
-    pub fn take_observation(&mut self, now: Millis, name: Name<'_>, observation: Observation<'_>) {
-        if let Some(id) = observation.id.as_ref().filter(|id| id.len() > LONGEST_NAME) {
-            return self.take_signal(
-                now,
-                Signal::rejected(format!("an `id` is limited to {LONGEST_NAME} bytes"), id.as_bytes()),
-            );
-        }
-        match self.resolve(name) {
-            Ok(channel) => {
-                let received = self.arrive(now, observation.received.map(|ArrivalTime(stamp)| stamp));
-                self.stage(channel, observation, received);
-            }
-            Err(cause) => {
-                self.take_signal(now, Signal::rejected(cause, name.channel.or(name.source).unwrap_or_default()))
-            }
-        }
-    }
-
-    pub fn take_signal(&mut self, now: Millis, signal: Signal) {
-        self.has_news = true;
-        if let Some(Err(cause)) = signal.arrival().map(time::checked) {
-            return self.take_signal(now, Signal::rejected(cause, ""));
-        }
-        let received = match signal {
-            Signal::Heartbeat { received, .. } | Signal::Session { received, .. } => self.arrive(now, received),
-            Signal::Skipped { received, .. } => self.arrive(now, Some(received)),
-            Signal::Clock { time, .. } | Signal::Disconnected { from: time, .. } => {
-                if !self.is_restoring && time.min(now) > self.now {
-                    self.advance(time.min(now), false);
-                }
-                self.now
-            }
-            _ if now == DUSK => self.now,
-            _ => now,
-        };
-        if let Err(cause) = self.apply(signal, received) {
-            self.take_signal(now, Signal::rejected(cause, ""));
-        }
-    }
-
-    /// Brings the engine up to a message's arrival, and returns that time.
-    #[inline]
-    fn arrive(&mut self, now: Millis, stamp: Option<Millis>) -> Millis {
-        let now = now.max(self.now);
-        let received = stamp.map_or(if now == DUSK { self.now } else { now }, |stamp| stamp.min(now));
-        if self.is_restoring {
-            return stamp.unwrap_or(received);
-        }
-        if self.site.first_arrival.is_none() {
-            // Nothing has been judged yet, so a recording may start the clock where it began.
-            if self.journal.is_none() && !self.is_mirror {
-                self.now = received;
-            }
-            self.site.first_arrival = Some(received.max(self.now));
-        }
-        if received > self.now {
-            self.advance(received, false);
-        }
-        received
-    }
-
-    #[inline(always)]
-    fn resolve(&mut self, name: Name<'_>) -> Result<usize> {
-        let guess = self.staged.get(self.last_channel).map_or(0, |last| last.successor.guess);
-        if let (Some(staged), Some(channel)) = (self.staged.get(guess), name.channel)
-            && (name.source.is_some() || staged.goes_unsourced)
-            && self.site.channels[guess].is_named(name.source, channel)
-        {
-            self.last_channel = guess;
-            return Ok(guess);
-        }
-        self.look_up(name)
-    }
-
-    pub(super) fn look_up(&mut self, name: Name<'_>) -> Result<usize> {
-        let found = self.site.admit(name)?;
-        self.staged.resize_with(self.site.channels.len(), Default::default);
-        self.staged[self.last_channel].successor.correct(found);
-        self.staged[found].goes_unsourced |= name.source.is_none();
-        self.last_channel = found;
-        Ok(found)
-    }
-
-    #[inline]
-    fn stage(&mut self, index: usize, observation: Observation<'_>, received: Millis) {
-        let (channel, staged) = (&mut self.site.channels[index], &mut self.staged[index]);
-        let time = observation.time.map_or(received, |time| time.0);
-        channel.stamped_on_arrival |= observation.time.is_none();
-        let is_snapshot = observation.snapshot;
-        let version = channel.pack(observation, time, received);
-        if time - received > self.site.config.skew() && !self.is_restoring {
-            channel.note(Oddity::Future, version.point);
-            self.site.sources[channel.source].ran_ahead = Some(time - received);
-            return self.skip(index, 0, 1, received);
-        }
-        let can_wait = staged.lull.admits(&version)
-            && !is_snapshot
-            && received == self.now
-            && (staged.is_waiting || staged.batch.is_empty());
-        if staged.is_waiting && !can_wait {
-            self.fold_staged(true);
-        }
-        let staged = self.open_batch(index, can_wait);
-        staged.is_snapshot |= is_snapshot;
-        staged.batch.push(version);
-    }
-
-    #[inline]
-    fn open_batch(&mut self, index: usize, can_wait: bool) -> &mut Staged {
-        let staged = &mut self.staged[index];
-        if staged.batch.is_empty() {
-            self.staged_channels.push(index);
-        }
-        staged.is_waiting = can_wait;
-        self.has_news |= !can_wait;
-        staged
-    }
+/// Reads epoch milliseconds, which may have a fraction.
+fn column_time(millis: f64) -> Result<EventTime> {
+    let whole = Timestamp::checked(if millis.is_nan() {
+        i64::MAX
+    } else {
+        millis.floor() as i64
+    })?;
+    let micros = ((millis - millis.floor()) * 1000.0) as u32;
+    Ok(EventTime {
+        millis: whole,
+        nanos: micros * 1000,
+    })
 }

@@ -1,203 +1,198 @@
-//! A decoder, an engine and a clock together: what a display does with one feed, short of the socket itself.
+//! A decoder, an engine and a clock together: what a display does with one feed, short of the
+//! socket itself.
+//!
+//! A plant's messages come in through `plant`, and a Freshgate server's through `server`. Only the
+//! second can start the feed over or change its role.
 
-mod fold;
+mod plant;
+mod role;
+mod server;
 
-use crate::engine::Engine;
+use crate::engine::{Interruption, Judge, Replica};
 use crate::formats::Decoder;
-use crate::link::{FeedClock, Publication};
+use crate::link::FeedClock;
 use crate::model::calendar::ZoneLookup;
-use crate::model::ledger::Event;
-use crate::model::time::{DUSK, SECOND};
-use crate::model::{Config, Millis, Reading, Result, Signal, Sink, Span};
-use fold::Fold;
-use serde_json::{Value as Json, json};
+use crate::model::{Config, Delivery, Duration, Event, Input, Result, Sink, Timestamp};
+use crate::query::Query;
+use plant::Backlog;
+use role::Role;
+use serde_json::Value as Json;
+use server::Conversation;
 
-/// Every `local` below is the caller's wall clock. The feed's own `clock` messages override it.
+/// A clock that goes back by less than this is waited for.
+const LONGEST_STALL: Duration = Duration::seconds(2);
+
+/// Every `local` below is the caller's wall clock. The feed's own clock, if it has one, overrides it.
 pub struct Feed {
+    role: Role,
     decoder: Decoder,
-    fold: Fold,
+    clock: FeedClock,
+    own_config: Json,
+    zones: ZoneLookup,
+    conversation: Conversation,
+    backlog: Backlog,
+    history_version: u64,
+    is_loading: bool,
+    /// What it holds was told from the beginning, and will be again after a lost link.
+    has_replayed: bool,
+    /// Events up to this time were raised on an earlier connection.
+    announced_to: Timestamp,
 }
 
 impl Feed {
-    /// `config` lies over whatever configuration the feed sends.
-    pub fn new(config: Json, zones: ZoneLookup) -> Result<Self> {
-        let parsed = Config::from_json(&config)?;
-        Ok(Self { decoder: Decoder::new(&parsed, zones)?, fold: Fold::new(parsed, config, zones) })
+    /// `own_config` lies over whatever configuration the feed sends.
+    pub fn new(own_config: Json, zones: ZoneLookup) -> Result<Self> {
+        let config = Config::from_json(&own_config)?;
+        Ok(Self {
+            decoder: Decoder::new(&config, zones)?,
+            role: Role::Judge(Judge::new(config)),
+            clock: FeedClock::default(),
+            own_config,
+            zones,
+            conversation: Conversation::default(),
+            backlog: Backlog::default(),
+            history_version: 0,
+            is_loading: false,
+            has_replayed: false,
+            announced_to: Timestamp::MIN,
+        })
     }
 
-    pub fn engine(&self) -> &Engine {
-        &self.fold.engine
-    }
-
-    pub fn clock(&self) -> &FeedClock {
-        &self.fold.clock
-    }
-
-    /// Rises when the engine is replaced or stored history is loaded into it.
-    pub fn history_version(&self) -> u64 {
-        self.fold.generation
-    }
-
-    /// Where a durable server's history begins.
-    pub fn stored_from(&self) -> Millis {
-        self.engine().gate().covered().map_or(self.engine().now(), |covered| covered.from).min(self.fold.stored_from)
-    }
-
-    /// Whether the feed has said that its time is not the present.
-    pub fn is_replay(&self) -> bool {
-        self.fold.is_replay
-    }
-
-    pub fn now(&self, local: Millis) -> Millis {
-        self.fold.clock.now(local).max(self.engine().now())
-    }
-
-    /// Whether a server is still sending its opening history.
-    pub fn is_loading(&self) -> bool {
-        self.fold.is_loading
-    }
-
-    /// Whether old observations are arriving in bulk.
-    pub fn is_catching_up(&self, local: Millis) -> bool {
-        self.fold.is_loading || self.fold.burst.0 >= 1000 && local - self.fold.burst.1 < 3 * SECOND
-    }
-
-    /// Folds a frame of any supported format.
-    pub fn push(&mut self, local: Millis, frame: &[u8]) {
-        self.deliver(local, |decoder, fold| decoder.frame(frame, fold));
-    }
-
-    pub fn push_publication(&mut self, local: Millis, publication: &Publication) {
-        let now = self.now(local);
-        self.deliver(local, |decoder, fold| {
-            decoder.publication(now, publication.topic(), publication.payload(), publication.is_old, fold)
-        });
-    }
-
-    pub fn push_columns(&mut self, local: Millis, id: &str, times: &[f64], values: &[f64]) -> Result<()> {
-        let mut outcome = Ok(());
-        self.deliver(local, |_, fold| outcome = fold.engine.handle_columns(fold.now, id, times, values));
-        outcome
-    }
-
-    /// Folds messages that are already decoded.
-    pub fn push_with<T>(&mut self, local: Millis, send: impl FnOnce(&mut dyn Sink) -> T) -> T {
-        self.deliver(local, |_, fold| send(fold))
-    }
-
-    #[inline]
-    fn deliver<T>(&mut self, local: Millis, send: impl FnOnce(&mut Decoder, &mut Fold) -> T) -> T {
-        self.fold.begin(local);
-        let result = send(&mut self.decoder, &mut self.fold);
-        self.fold.engine.settle();
-        self.fold.engine.keep_within_budget();
-        if let Some(decoder) = self.fold.next_decoder.take() {
-            self.decoder = decoder;
-        }
-        result
+    /// The configuration in force.
+    pub fn config(&self) -> &Config {
+        self.role.query().config()
     }
 
     /// The host's own configuration, as given.
     pub fn own_config(&self) -> &Json {
-        &self.fold.own_config
+        &self.own_config
     }
 
-    pub fn handle_timeout(&mut self, local: Millis) {
-        self.fold.begin(local);
+    pub fn clock(&self) -> &FeedClock {
+        &self.clock
+    }
+
+    #[inline]
+    pub fn now(&self, local: Timestamp) -> Timestamp {
+        self.clock.now(local).max(self.role.now())
+    }
+
+    /// The present.
+    #[inline]
+    pub fn query(&self, local: Timestamp) -> Query<'_> {
+        self.role.query().aged_to(self.clock.now(local))
+    }
+
+    /// What could be seen at `time`, or at present if that is earlier.
+    pub fn known_at(&self, local: Timestamp, time: Timestamp) -> Replica {
+        self.role.known_at(time.min(self.now(local)))
+    }
+
+    /// Rises when the engine is replaced or reconfigured, and when stored history is loaded.
+    pub fn history_version(&self) -> u64 {
+        self.history_version
+    }
+
+    /// The memory that history, windows and names take.
+    pub fn bytes(&self) -> usize {
+        self.role.bytes()
+    }
+
+    /// Whether a server is still sending its opening history.
+    pub fn is_loading(&self) -> bool {
+        self.is_loading
+    }
+
+    /// Whether old observations are arriving in bulk.
+    pub fn is_catching_up(&self, local: Timestamp) -> bool {
+        self.is_loading || self.backlog.is_arriving(local)
+    }
+
+    /// The feed's time. A judge follows it if it has gone back.
+    #[inline]
+    fn read_clock(&mut self, local: Timestamp) -> Timestamp {
+        let now = self.clock.now(local);
+        if let Role::Judge(judge) = &mut self.role
+            && now < judge.now() - LONGEST_STALL
+            && !self.is_loading
+        {
+            // A feed's own clock vouches for the times of what it has sent. A local one does not.
+            judge.set_clock_back(now, self.clock.is_from_feed());
+            self.announced_to = self.announced_to.min(now.previous());
+            self.history_version += 1;
+        }
+        now
+    }
+
+    pub fn handle_timeout(&mut self, local: Timestamp) {
         // While history is being replayed, its own arrival times drive the engine.
-        if !self.fold.is_loading || self.engine().is_mirror() {
-            self.fold.engine.handle_timeout(self.fold.now);
-            self.fold.engine.keep_within_budget();
+        if !self.is_loading {
+            let now = self.read_clock(local);
+            self.role.handle_timeout(now);
+            self.role.keep_within_budget();
         }
     }
 
     /// How long until [`Self::handle_timeout`] is next needed.
-    pub fn poll_timeout(&self, local: Millis) -> Option<Millis> {
-        let wait = (self.engine().poll_timeout()? - self.now(local)).max(0) as f64 / self.fold.clock.rate();
-        (wait.is_finite() && !self.fold.is_loading).then_some(wait.ceil() as Millis)
+    pub fn poll_timeout(&self, local: Timestamp) -> Option<Duration> {
+        let is_driven_by_messages = self.is_loading || self.clock.replay_speed().is_some();
+        let due = self
+            .role
+            .poll_timeout()
+            .filter(|_| !is_driven_by_messages)?;
+        Some((due - self.now(local)).or_zero())
     }
 
     /// Events that an earlier connection already gave are not given again.
     #[inline]
     pub fn poll_event(&mut self) -> Option<Event> {
-        std::iter::from_fn(|| self.fold.engine.poll_event()).find(|event| event.at > self.fold.announced_to)
-    }
-
-    /// The current Reading, or the one at an earlier time. A channel that has not been heard of is unknown.
-    pub fn reading(&self, local: Millis, id: &str, at: Option<Millis>) -> Reading {
-        let (site, now) = (self.engine().site(), self.now(local));
-        match site.channel_index(id).map(|channel| &site.channels[channel]) {
-            Some(channel) if at.is_none_or(|at| !site.unloaded.contains(at)) => {
-                at.map_or_else(|| site.reading(channel, now), |at| site.reading_at(channel, at, now))
-            }
-            _ => Reading::UNSEEN,
-        }
+        std::iter::from_fn(|| self.role.poll_event()).find(|event| event.at > self.announced_to)
     }
 
     /// Nothing has been heard since `local`.
-    pub fn link_lost(&mut self, local: Millis) {
-        let from = self.fold.clock.now(local);
-        self.fold.clock.doubt();
-        (self.fold.is_loading, self.fold.asked_for) = (false, None);
-        self.decoder.broker_lost();
-        if self.fold.deaf_since.is_none() {
-            self.fold.deaf_since = Some(from);
-            self.fold.engine.intake(from).signal(Signal::Disconnected { from, to: None });
-        }
-    }
-
-    pub fn link_restored(&mut self, local: Millis) {
-        if let Some(from) = self.fold.deaf_since.take() {
-            let now = self.now(local);
-            self.fold.engine.intake(now).signal(Signal::Disconnected { from, to: Some(now) });
-        }
-    }
-
-    pub fn local_clock_set_back(&mut self, step: Millis) {
-        self.fold.clock.local_clock_set_back(step);
-    }
-
-    /// Asks a durable server for the latest part of `span` that is not loaded, unless a request is under way.
-    pub fn want(&mut self, span: Span) {
-        let Fold { engine, asked_for: asked_for @ None, is_loading: false, requests, stored_from, .. } = &mut self.fold
-        else {
-            return;
+    pub fn link_lost(&mut self, local: Timestamp) {
+        let from = if self.is_loading {
+            self.role.now()
+        } else {
+            self.clock.now(local)
         };
-        let wanted = span.clip(Span::new(if *stored_from < DUSK { *stored_from } else { span.from }, span.to));
-        let missing =
-            engine.site().unloaded.overlapping(wanted).last().filter(|_| engine.is_mirror() && wanted.length() > 0);
-        // Loading past the budget would only evict what was just loaded.
-        if let Some(missing) = missing.filter(|_| engine.bytes() < engine.config().memory() / 4 * 3) {
-            let span = *asked_for.insert(engine.gate().align(missing.clip(wanted)));
-            requests.push(json!({ "type": "history", "from": span.from, "to": span.to }).to_string());
+        self.clock.doubt();
+        self.is_loading = false;
+        self.conversation.break_off();
+        self.decoder.broker_lost();
+        if self.role.query().disconnected_since().is_none() {
+            self.role.stop_listening(from);
         }
     }
 
-    /// Messages for a server that has said it is a durable Freshgate. Nobody else is ever sent any.
-    pub fn take_requests(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.fold.requests)
-    }
-
-    pub fn take_rebirth_requests(&mut self) -> Vec<(String, Vec<u8>)> {
-        self.decoder.take_rebirth_requests()
-    }
-
-    /// How far this computer's clock seems to be ahead, if every source seems off by about that much.
-    pub fn suspected_clock_error(&self) -> Option<Millis> {
-        const NOTICEABLE: Millis = 30 * SECOND;
-        if self.clock().is_from_feed() {
-            return None;
+    /// A plant can be heard again. A Freshgate server starts the feed over instead.
+    pub fn link_restored(&mut self, local: Timestamp) {
+        let now = self.read_clock(local);
+        if let Role::Judge(judge) = &mut self.role
+            && judge.query().disconnected_since().is_some()
+        {
+            judge.resume_listening(now, Delivery::Unconfirmed);
         }
-        let (site, mut least, mut most) = (self.engine().site(), Millis::MAX, Millis::MIN);
-        for source in &site.sources {
-            let mut lag = site.clock_offset(source).map(|ahead| -ahead);
-            let channels = site.channels_of(source).take(if lag.is_some() { 0 } else { usize::MAX });
-            // One channel that is on time settles it, which spares a wide feed the rest.
-            for median in channels.filter_map(|channel| channel.lateness_percentile(50)) {
-                lag = Some(Some(median).filter(|median| *median >= NOTICEABLE)?.min(lag.unwrap_or(median)));
+    }
+
+    /// Follows the local clock through an interruption, which counts as a lost link.
+    pub fn follow(&mut self, interruption: Interruption) {
+        let (from, to) = interruption.times();
+        match &mut self.role {
+            Role::Judge(judge) if !self.clock.is_from_feed() && !self.is_loading => {
+                judge.follow(interruption, Delivery::Unconfirmed);
+                self.announced_to = self.announced_to.min(to.previous());
+                self.history_version += 1;
+                self.decoder.broker_lost();
             }
-            (least, most) = lag.map_or((least, most), |lag| (least.min(lag), most.max(lag)));
+            _ => {
+                self.link_lost(from);
+                self.clock.follow_local_set_back((from - to).or_zero());
+                let now = self.now(to);
+                self.role
+                    .intake(now)
+                    .take(Input::Notice(interruption.to_string()));
+            }
         }
-        (least <= most && least.abs() >= NOTICEABLE && most - least <= least.abs() / 10).then_some(least)
     }
 }

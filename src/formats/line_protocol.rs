@@ -2,7 +2,7 @@
 
 use super::telegraf::{Field, Metric};
 use crate::model::calendar::parse_epoch;
-use crate::model::{Signal, Sink, Value};
+use crate::model::{Input, Sink, Value};
 use std::borrow::Cow;
 
 pub fn read(line: &[u8], sink: &mut impl Sink) {
@@ -10,11 +10,16 @@ pub fn read(line: &[u8], sink: &mut impl Sink) {
     if line.is_empty() || line.starts_with(b"#") {
         return;
     }
-    let unknown = || Signal::rejected("neither JSON nor line protocol (`name,tag=value field=4.2 time`)", line);
+    let unknown = || {
+        Input::rejected(
+            "neither JSON nor line protocol (`name,tag=value field=4.2 time`)",
+            line,
+        )
+    };
     match parse(line).map(|metric| metric.send(sink)) {
         Some(Ok(())) => {}
-        Some(Err(cause)) => sink.signal(Signal::rejected(cause, line)),
-        None => sink.signal(unknown()),
+        Some(Err(cause)) => sink.take(Input::rejected(cause, line)),
+        None => sink.take(unknown()),
     }
 }
 
@@ -23,14 +28,20 @@ pub fn is_line_protocol(text: &[u8]) -> bool {
         .split(|byte| *byte == b'\n')
         .map(<[u8]>::trim_ascii)
         .filter(|line| !line.is_empty() && !line.starts_with(b"#"));
-    let (count, parsed) =
-        lines.take(8).fold((0, 0), |(count, parsed), line| (count + 1, parsed + usize::from(parse(line).is_some())));
+    let (count, parsed) = lines.take(8).fold((0, 0), |(count, parsed), line| {
+        (count + 1, parsed + usize::from(parse(line).is_some()))
+    });
     parsed > 0 && 2 * parsed >= count
 }
 
 fn parse(line: &[u8]) -> Option<Metric<'_>> {
     let mut rest = str::from_utf8(line).ok()?;
-    let mut metric = Metric { name: until(&mut rest, b", ")?, tags: vec![], fields: vec![], time: None };
+    let mut metric = Metric {
+        name: until(&mut rest, b", ")?,
+        tags: vec![],
+        fields: vec![],
+        time: None,
+    };
     while let Some(tail) = rest.strip_prefix(',') {
         rest = tail;
         let key = until(&mut rest, b"=, ")?;
@@ -59,7 +70,9 @@ fn field<'a>(rest: &mut &'a str) -> Option<Field<'a>> {
     Some(Field::Value(match &*until(rest, b", ")? {
         "t" | "T" | "true" | "True" | "TRUE" => Value::Boolean(true),
         "f" | "F" | "false" | "False" | "FALSE" => Value::Boolean(false),
-        number => Value::Number(fast_float2::parse(number.strip_suffix(['i', 'u']).unwrap_or(number)).ok()?),
+        number => Value::Number(
+            fast_float2::parse(number.strip_suffix(['i', 'u']).unwrap_or(number)).ok()?,
+        ),
     }))
 }
 
@@ -68,13 +81,21 @@ fn until<'a>(rest: &mut &'a str, stops: &[u8]) -> Option<Cow<'a, str>> {
     let (bytes, mut end, mut copied) = (rest.as_bytes(), 0, 0);
     let mut unescaped = String::new();
     while end < bytes.len() && !stops.contains(&bytes[end]) {
-        if bytes[end] == b'\\' && bytes.get(end + 1).is_some_and(|next| b",= \"\\".contains(next)) {
+        if bytes[end] == b'\\'
+            && bytes
+                .get(end + 1)
+                .is_some_and(|next| b",= \"\\".contains(next))
+        {
             unescaped.push_str(&rest[copied..end]);
             (copied, end) = (end + 1, end + 1);
         }
         end += 1;
     }
-    let text = if copied == 0 { Cow::Borrowed(&rest[..end]) } else { Cow::Owned(unescaped + &rest[copied..end]) };
+    let text = if copied == 0 {
+        Cow::Borrowed(&rest[..end])
+    } else {
+        Cow::Owned(unescaped + &rest[copied..end])
+    };
     *rest = &rest[end..];
     (end > 0).then_some(text)
 }

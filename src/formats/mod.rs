@@ -1,9 +1,9 @@
-//! Bytes to messages. Each format is decoded once, here, for the page, `check` and `serve` alike.
+//! Bytes to [`Input`] and observations. Each format is decoded once, here, for the page, `check` and `serve` alike.
 //!
-//! A decoder never fails as a whole: a bad message becomes a [`Signal::Rejected`] and the rest is kept.
+//! A decoder never fails as a whole: a bad message becomes a [`Input::Rejected`] and the rest is kept.
 
 mod csv;
-mod encode;
+
 mod file;
 mod json;
 mod line_protocol;
@@ -12,11 +12,10 @@ mod telegraf;
 mod topics;
 mod words;
 
-pub use encode::{Encoder, Frames};
 pub use file::FileReader;
 
 use crate::model::calendar::{Zone, ZoneLookup};
-use crate::model::{Config, Millis, Name, Observation, Result, Signal, Sink};
+use crate::model::{Config, Input, Name, Result, Sink, Timestamp};
 use foldhash::HashSet;
 use std::rc::Rc;
 
@@ -53,28 +52,53 @@ impl Decoder {
     /// `topic` names observations that do not name themselves.
     fn payload<S: Sink>(&mut self, frame: &[u8], topic: Name<'_>, sink: &mut S) {
         if frame.len() > LARGEST_MESSAGE {
-            return sink.signal(too_large(frame));
+            return sink.take(too_large(frame));
         }
-        let frame = frame.strip_prefix(BYTE_ORDER_MARK).unwrap_or(frame).trim_ascii();
-        let bare_value = || str::from_utf8(frame).ok().and_then(|text| words::value_of(text.trim_matches('"')).ok());
-        if let Some(observation) = topic.channel.filter(|_| !frame.is_empty()).and_then(|_| bare_value()) {
+        let frame = frame
+            .strip_prefix(BYTE_ORDER_MARK)
+            .unwrap_or(frame)
+            .trim_ascii();
+        let bare_value = || {
+            str::from_utf8(frame)
+                .ok()
+                .and_then(|text| words::value_of(text.trim_matches('"')).ok())
+        };
+        if let Some(observation) = topic
+            .channel
+            .filter(|_| !frame.is_empty())
+            .and_then(|_| bare_value())
+        {
             sink.observe(topic, observation);
         } else if json::is_json(frame) {
             json::Stream::default().read(self, frame, true, topic, sink);
         } else {
-            frame.split(|byte| *byte == b'\n').for_each(|line| line_protocol::read(line, sink));
+            frame
+                .split(|byte| *byte == b'\n')
+                .for_each(|line| line_protocol::read(line, sink));
         }
     }
 
     /// Decodes an MQTT message. An `is_old` one was retained or queued, so its age is unknown unless it says.
-    pub fn publication<S: Sink>(&mut self, now: Millis, topic: &str, payload: &[u8], is_old: bool, sink: &mut S) {
+    pub fn publication<S: Sink>(
+        &mut self,
+        now: Timestamp,
+        topic: &str,
+        payload: &[u8],
+        is_old: bool,
+        sink: &mut S,
+    ) {
         if let Some(address) = sparkplug::Address::parse(topic) {
             let hears_all = self.topics.cover_node(&address);
-            return self.sparkplug.read(now, &address, payload, is_old, hears_all, sink);
+            return self
+                .sparkplug
+                .read(now, &address, payload, is_old, hears_all, sink);
         }
         if !topic.starts_with("spBv1.0/") {
             let (source, channel) = self.topics.name(topic);
-            let name = Name { source: source.as_deref(), channel: channel.as_deref() };
+            let name = Name {
+                source: source.as_deref(),
+                channel: channel.as_deref(),
+            };
             self.payload(payload, name, &mut topics::Published { sink, is_old });
         }
     }
@@ -87,31 +111,29 @@ impl Decoder {
     /// Topics and payloads that ask Sparkplug nodes for their births. Empty unless `mqtt.rebirth` is set.
     pub fn take_rebirth_requests(&mut self) -> Vec<(String, Vec<u8>)> {
         let requests = std::mem::take(&mut self.sparkplug.rebirth_requests);
-        if self.config.mqtt.as_ref().is_some_and(|mqtt| mqtt.rebirth) { requests } else { vec![] }
+        if self.config.mqtt.as_ref().is_some_and(|mqtt| mqtt.rebirth) {
+            requests
+        } else {
+            vec![]
+        }
     }
 }
 
 /// Whether text that is neither JSON nor line protocol has the several lines of a table.
 pub fn may_be_table(text: &[u8]) -> bool {
-    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii();
+    let text = text
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(text)
+        .trim_ascii();
     !json::is_json(text) && text.contains(&b'\n') && !line_protocol::is_line_protocol(text)
 }
 
-/// Drops a recording's `clock` messages, for a replay that keeps its own time.
-pub struct WithoutClocks<'a>(pub &'a mut dyn Sink);
-
-impl Sink for WithoutClocks<'_> {
-    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        self.0.observe(name, observation);
-    }
-
-    fn signal(&mut self, signal: Signal) {
-        if !matches!(signal, Signal::Clock { .. }) {
-            self.0.signal(signal);
-        }
-    }
-}
-
-fn too_large(input: &[u8]) -> Signal {
-    Signal::rejected(format!("a frame or message is limited to {} MiB", LARGEST_MESSAGE >> 20), input)
+fn too_large(input: &[u8]) -> Input {
+    Input::rejected(
+        format!(
+            "a frame or message is limited to {} MiB",
+            LARGEST_MESSAGE >> 20
+        ),
+        input,
+    )
 }

@@ -2,7 +2,7 @@
 
 use super::sparkplug::Address;
 use crate::model::config::MqttConfig;
-use crate::model::{Name, Observation, Signal, Sink};
+use crate::model::{Input, Name, Observation, Sink};
 
 pub struct Topics {
     patterns: Vec<String>,
@@ -10,7 +10,9 @@ pub struct Topics {
 
 impl Topics {
     pub fn new(config: &MqttConfig) -> Self {
-        Self { patterns: config.topics() }
+        Self {
+            patterns: config.topics(),
+        }
     }
 
     /// The source and channel of a topic: as its pattern names them, or else its last level and all before that.
@@ -23,23 +25,39 @@ impl Topics {
         let joined = |levels: Vec<&str>| (!levels.is_empty()).then(|| levels.join("."));
         let plain = split(topic);
         match named {
-            Some((source, channel)) => (joined(source), joined(channel).or(plain.channel.map(String::from))),
-            None => (plain.source.map(String::from), plain.channel.map(String::from)),
+            Some((source, channel)) => (
+                joined(source),
+                joined(channel).or(plain.channel.map(String::from)),
+            ),
+            None => (
+                plain.source.map(String::from),
+                plain.channel.map(String::from),
+            ),
         }
     }
 
     /// Whether every message of a Sparkplug node is subscribed to, so that a skipped number means a loss.
     pub fn cover_node(&self, address: &Address<'_>) -> bool {
         let (group, node) = (address.group, address.node);
-        let probes = [format!("spBv1.0/{group}/NDATA/{node}"), format!("spBv1.0/{group}/DDATA/{node}/any device")];
-        probes.iter().all(|probe| self.patterns.iter().any(|pattern| capture(pattern, probe).is_some()))
+        let probes = [
+            format!("spBv1.0/{group}/NDATA/{node}"),
+            format!("spBv1.0/{group}/DDATA/{node}/any device"),
+        ];
+        probes.iter().all(|probe| {
+            self.patterns
+                .iter()
+                .any(|pattern| capture(pattern, probe).is_some())
+        })
     }
 }
 
 pub fn split(topic: &str) -> Name<'_> {
     match topic.trim_matches('/').rsplit_once('/') {
         Some((source, channel)) => Name::new(source, channel),
-        None => Name { source: None, channel: Some(topic.trim_matches('/')).filter(|channel| !channel.is_empty()) },
+        None => Name {
+            source: None,
+            channel: Some(topic.trim_matches('/')).filter(|channel| !channel.is_empty()),
+        },
     }
 }
 
@@ -50,7 +68,12 @@ fn capture<'a>(pattern: &str, topic: &'a str) -> Option<(Vec<&'a str>, Vec<&'a s
             "#" => return Some((source, channel)),
             "{source}" => source.push(levels.next()?),
             "{channel}" => channel.push(levels.next()?),
-            _ => drop(levels.next().filter(|level| part == "+" || part == *level)?),
+            _ => {
+                let level = levels.next()?;
+                if part != "+" && part != level {
+                    return None;
+                }
+            }
         }
     }
     levels.next().is_none().then_some((source, channel))
@@ -65,21 +88,25 @@ pub struct Published<'a, S: ?Sized> {
 impl<S: Sink + ?Sized> Sink for Published<'_, S> {
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
         if !self.is_old || observation.time.is_some() {
-            return self.sink.observe(name, Observation { snapshot: self.is_old, ..observation });
+            return self.sink.observe(
+                name,
+                Observation {
+                    snapshot: self.is_old,
+                    ..observation
+                },
+            );
         }
-        let (source, channel) =
-            (name.source.map(String::from), name.channel.or(name.source).unwrap_or_default().into());
-        self.sink.signal(Signal::Describe { source, channel, unit: None, on_change: false, interval_ms: None });
-        let text = "The broker replayed retained or queued values that carry no time. Their age is unknown, so they are not shown.";
-        self.sink.signal(Signal::Notice { text: text.into() });
+        self.sink.take(Input::naming(name));
+        let text = "The broker replayed retained or queued values that carry no time. \
+                    Their age is unknown, so they are not shown.";
+        self.sink.take(Input::Notice(text.into()));
     }
 
-    fn signal(&mut self, signal: Signal) {
-        match signal {
-            Signal::Heartbeat { time: None, .. } | Signal::Clock { .. } | Signal::Session { .. } if self.is_old => {}
-            Signal::Clock { .. } | Signal::Config { .. } => self.sink.signal(signal),
-            _ if signal.is_data() => self.sink.signal(signal),
-            _ => {}
+    fn take(&mut self, input: Input) {
+        // A replayed sign of life with no time would vouch for the present.
+        let is_untimed = matches!(input, Input::Heartbeat { time: None, .. } | Input::Clock(_));
+        if !(self.is_old && is_untimed) {
+            self.sink.take(input);
         }
     }
 }

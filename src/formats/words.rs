@@ -4,11 +4,34 @@ use crate::model::{Grade, Observation, Quality, Result, Value, excerpt};
 use crate::refuse;
 
 /// Words that only fill a table's empty cells.
-const FILLERS: [&str; 10] = ["na", "n/a", "n.a.", "#n/a", "#nv", "-", "--", "---", "–", "\\n"];
+const FILLERS: [&str; 10] = [
+    "na", "n/a", "n.a.", "#n/a", "#nv", "-", "--", "---", "–", "\\n",
+];
 /// Words with which a device or an export says that there is no value.
-const FAILURES: [&str; 11] =
-    ["null", "nan", "none", "nil", "unavailable", "unknown", "undefined", "offline", "error", "bad", "missing"];
-const TIME_WORDS: [&str; 9] = ["time", "date", "zeit", "datum", "stamp", "heure", "fecha", "epoch", "last_changed"];
+const FAILURES: [&str; 11] = [
+    "null",
+    "nan",
+    "none",
+    "nil",
+    "unavailable",
+    "unknown",
+    "undefined",
+    "offline",
+    "error",
+    "bad",
+    "missing",
+];
+const TIME_WORDS: [&str; 9] = [
+    "time",
+    "date",
+    "zeit",
+    "datum",
+    "stamp",
+    "heure",
+    "fecha",
+    "epoch",
+    "last_changed",
+];
 
 fn is_one_of(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
@@ -29,16 +52,26 @@ pub fn boolean(text: &str) -> Option<bool> {
 
 /// An observation that says only that its value is missing, and in what words.
 pub fn failure(word: &str) -> Observation<'static> {
-    Observation { grade: Grade::named(Quality::Bad, excerpt(word)), ..Observation::default() }
+    Observation {
+        grade: Grade::named(Quality::Bad, excerpt(word)),
+        ..Observation::default()
+    }
 }
 
 /// Reads a number, a boolean, or a word for "no value".
 pub fn value_of(text: &str) -> Result<Observation<'static>> {
     let text = text.trim();
-    match fast_float2::parse(text).ok().map(Value::Number).or_else(|| boolean(text).map(Value::Boolean)) {
+    match fast_float2::parse(text)
+        .ok()
+        .map(Value::Number)
+        .or_else(|| boolean(text).map(Value::Boolean))
+    {
         None if is_filler(text) || is_one_of(text, &FAILURES) => Ok(failure(text)),
         None => refuse!("the value {:?} is not a number or a boolean", excerpt(text)),
-        value => Ok(Observation { value, ..Observation::default() }),
+        value => Ok(Observation {
+            value,
+            ..Observation::default()
+        }),
     }
 }
 
@@ -50,6 +83,17 @@ pub fn is_time_name(name: &str) -> bool {
         || is_camel_case
 }
 
+/// Names with "time" in them that stand for a length of time.
+pub fn is_duration_name(name: &str) -> bool {
+    let letters = name.to_ascii_lowercase().replace(['_', '-', ' '], "");
+    let words = [
+        "uptime", "downtime", "runtime", "lifetime", "timeout", "elapsed", "duration",
+    ];
+    words.iter().any(|word| letters.contains(word))
+}
+
 pub fn is_arrival_name(name: &str) -> bool {
-    ["received", "arrival", "arrived", "ingest"].iter().any(|word| name.to_ascii_lowercase().contains(word))
+    ["received", "arrival", "arrived", "ingest"]
+        .iter()
+        .any(|word| name.to_ascii_lowercase().contains(word))
 }

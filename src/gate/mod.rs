@@ -1,248 +1,237 @@
-//! Windows, their evidence and their verdicts.
+//! Decides when each time window is ready.
 //!
-//! Messages change facts and set timers; only timers release. Counts are never kept here, but read from the
-//! series, so a verdict and its detail cannot drift apart.
+//! A [`Gate`] owns its [`Policy`], reads the series' changes and their trust, and appends what it
+//! decides to a [`VerdictLog`]. Messages change how sources stand and set timers; only timers
+//! release. Counts are never kept here, so a verdict and its detail cannot drift apart.
+//!
+//! A release is taken back only when the evidence itself turns bad. A new rhythm, a new source, a
+//! new configuration and the passing of time leave it standing.
 
-mod cues;
-mod duty;
-mod records;
+mod arrivals;
+mod assessment;
+mod examiner;
+mod history;
+mod log;
+mod opening;
+mod policy;
+mod ranges;
+mod requirement;
+mod tiling;
 mod window;
 
-pub(crate) use cues::{Cue, Sweep, Touch};
-pub use duty::Duty;
-pub use window::{Window, WindowState};
+pub(crate) use examiner::Examiner;
+pub use history::{GateState, GateUpdate, WindowIndex};
+pub use log::{Amendment, Decision, Entry, Standing, WindowState};
+pub(crate) use log::{Record, Verdict, VerdictLog};
+pub(crate) use policy::Policy;
+pub use policy::Terms;
+pub(crate) use requirement::Pace;
+pub use requirement::Shortfall;
+pub use tiling::Tiling;
 
-use crate::model::ledger::{Event, Standing};
-use crate::model::time::{DAWN, DUSK};
-use crate::model::{Millis, Span, SpanSet};
-use crate::series::Site;
+use crate::model::{Event, Span, Timestamp};
+use crate::series::SeriesSet;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use window::{Window, Work};
 
-/// More empty windows than this at once are opened as a run.
-const MOST_SINGLE_WINDOWS: Millis = 1000;
+/// The name of the one gate that a configuration has.
+pub const DEFAULT_GATE: &str = "default";
 
-pub struct Gate {
-    width: Millis,
-    /// Boxed, since a map filled in order leaves half of each node empty.
-    windows: BTreeMap<Millis, Box<Window>>,
-    /// From the earliest window to the latest, loaded or not.
-    covered: Option<Span>,
+/// An entry of the log, with its share of its record.
+const BYTES_PER_ENTRY: usize = 80;
+
+/// A gate's rules and its decisions: all that it takes to show its windows.
+pub(crate) struct Ledger {
+    pub name: String,
+    pub policy: Policy,
+    pub log: VerdictLog,
+}
+
+impl Ledger {
+    /// One for each gate of the configuration, with nothing decided.
+    pub fn for_each_gate(series: &SeriesSet) -> Vec<Self> {
+        let policy = Policy::new(series);
+        vec![Self {
+            name: DEFAULT_GATE.into(),
+            log: VerdictLog::new(policy.tiling()),
+            policy,
+        }]
+    }
+
+    /// What had been decided by `time`, to go with the series as they were then.
+    pub fn as_of(&self, past: &SeriesSet, time: Timestamp) -> Self {
+        Self {
+            name: self.name.clone(),
+            policy: Policy::new(past),
+            log: self.log.as_of(time),
+        }
+    }
+}
+
+/// What a gate is given each time that it is called.
+pub(crate) struct Context<'a> {
+    pub series: &'a SeriesSet,
+    pub now: Timestamp,
+    pub events: &'a mut VecDeque<Event>,
+}
+
+pub(crate) struct Gate {
+    ledger: Ledger,
+    state: GateState,
+    /// By start, for each loaded window that is not released or still has a timer.
+    work: BTreeMap<Timestamp, Work>,
     /// Wake time and window start. An entry that no longer matches its window is skipped.
-    timers: BinaryHeap<Reverse<(Millis, Millis)>>,
-    /// Windows that have ended, but whose close still follows the allowances.
-    closing: Vec<Millis>,
-    released_to: Millis,
-    /// Where verdicts changed since they were last taken, if anyone wants to know.
-    changed: Option<SpanSet>,
-    pub(crate) touches: Vec<Touch>,
-    pub(crate) sweeps: Vec<Sweep>,
-    pub(crate) events: VecDeque<Event>,
-    /// Rises whenever any verdict may look different.
-    pub(crate) version: u64,
+    timers: BinaryHeap<Reverse<(Timestamp, Timestamp)>>,
+    /// Kept to spare each arrival an allocation.
+    touches: Vec<arrivals::WindowChange>,
+    /// See [`Self::take_growth`].
+    growth: usize,
 }
 
 impl Gate {
-    pub(crate) fn new(width: Millis) -> Self {
+    pub fn new(ledger: Ledger) -> Self {
         Self {
-            width,
-            windows: BTreeMap::new(),
-            covered: None,
+            ledger,
+            state: GateState::default(),
+            work: BTreeMap::new(),
             timers: BinaryHeap::new(),
-            closing: vec![],
-            released_to: DAWN,
-            changed: None,
             touches: vec![],
-            sweeps: vec![],
-            events: VecDeque::new(),
-            version: 0,
+            growth: 0,
         }
     }
 
-    pub fn covered(&self) -> Option<Span> {
-        self.covered
+    #[inline(always)]
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
     }
 
-    pub fn version(&self) -> u64 {
-        self.version
+    #[inline(always)]
+    pub fn tiling(&self) -> Tiling {
+        self.ledger.policy.tiling()
     }
 
-    pub(crate) fn released_to(&self) -> Millis {
-        self.released_to
-    }
-
-    /// The window that holds `time`.
+    /// Makes rules for the names that the series have gained.
     #[inline]
-    pub fn span_at(&self, time: Millis) -> Span {
-        let start = time.div_euclid(self.width) * self.width;
-        Span::new(start, start + self.width)
+    pub fn follow_names(&mut self, series: &SeriesSet) {
+        self.ledger.policy.follow(series);
     }
 
-    /// `span`, widened to whole windows.
-    pub fn align(&self, span: Span) -> Span {
-        Span::new(self.span_at(span.from).from, self.span_at(span.to - 1).to)
-    }
-
-    /// The windows and runs that overlap `span`.
-    pub fn windows(&self, span: Span) -> impl DoubleEndedIterator<Item = &Window> {
-        let first = self.windows.range(..=span.from).next_back().filter(|(_, window)| window.span.to > span.from);
-        let from = first.map_or(span.from, |(start, _)| *start);
-        self.windows.range(from..span.to.max(from)).map(|(_, window)| &**window)
-    }
-
-    /// The single window that holds `time`.
-    pub fn window_at(&self, time: Millis) -> Option<Window> {
-        let span = self.span_at(time);
-        self.windows(span).next().map(|run| run.part(span))
-    }
-
-    /// Moves the close of windows that a changed allowance holds open.
+    /// When [`Self::fire`] is next needed.
     #[inline]
-    pub(crate) fn allowance_changed(&mut self, site: &Site, index: usize, now: Millis) {
-        let channel = &site.channels[index];
-        for start in &self.closing {
-            let Some(window) = self.windows.get_mut(start) else { continue };
-            let holds = || {
-                Duty::of(site, channel, window.first(&site.config)).holds_close()
-                    && window.mark(channel.source).standing != Standing::NotRequired
-            };
-            if window.holder == Some(index) || channel.allowance() > window.progress.close_after && holds() {
-                window.follow_allowances(site);
-                arm(&mut self.timers, window, site, now);
-            }
-        }
+    pub fn next_timeout(&self) -> Timestamp {
+        let next_timer = self.timers.peek().map_or(Timestamp::MAX, |timer| timer.0.0);
+        next_timer.min(
+            self.state
+                .covered
+                .map_or(Timestamp::MAX, |covered| covered.to),
+        )
     }
 
-    #[inline]
-    pub(crate) fn next_timeout(&self) -> Millis {
-        self.timers.peek().map_or(DUSK, |timer| timer.0.0).min(self.covered.map_or(DUSK, |covered| covered.to))
-    }
-
-    /// Runs the timers due at `now`. No message will come before `quiet_until`, so a long wait can be taken in one stride.
-    pub(crate) fn fire(&mut self, site: &Site, now: Millis, quiet_until: Millis) {
-        if let Some(covered) = self.covered.filter(|covered| covered.to <= now) {
-            let mut end = now + 1;
-            if quiet_until - now > MOST_SINGLE_WINDOWS * self.width {
-                let longest_allowance = site.channels.iter().map(|channel| channel.allowance()).max().unwrap_or(0);
-                let finished_by = quiet_until - longest_allowance - site.config.deadline() - site.config.debounce();
-                end = end.max(finished_by - 2 * self.width);
-            }
-            self.cover(site, Span::new(covered.from, end), now);
-        }
-        while let Some(&Reverse((wake, start))) = self.timers.peek().filter(|timer| timer.0.0 <= now) {
-            self.timers.pop();
-            let Some(window) = self.windows.get_mut(&start).filter(|window| window.wake == wake) else { continue };
-            window.wake = DUSK;
-            window.tick(site, now, &mut self.events);
-            if window.progress.ready_at.is_some() {
-                self.released_to = self.released_to.max(window.span.to);
-            }
-            self.review(site, start, now);
-        }
-    }
-
-    /// Follows up on a change to one window: completeness, timer, journal, and joining it to a run.
-    fn review(&mut self, site: &Site, start: Millis, now: Millis) {
-        let Some(window) = self.windows.get_mut(&start) else { return };
-        self.events.extend(window.follow_completeness(site, now));
-        arm(&mut self.timers, window, site, now);
-        let span = window.span;
-        self.closing.retain(|other| *other != start);
-        self.closing.extend((window.progress.ended && !window.progress.closed).then_some(start));
-        self.note_change(span);
-        self.join(site, start);
-    }
-
-    #[inline]
-    fn note_change(&mut self, span: Span) {
-        self.version += 1;
-        if let Some(changed) = &mut self.changed {
-            changed.add(span);
-        }
-    }
-
-    /// Makes sure that windows exist throughout `span`.
-    #[inline]
-    fn cover(&mut self, site: &Site, span: Span, now: Millis) {
-        if self.covered.is_some_and(|covered| covered.from <= span.from && span.to <= covered.to) {
-            return;
-        }
-        let span = self.align(span);
-        let old = self.covered.unwrap_or(Span::new(span.from, span.from));
-        self.covered = Some(Span::new(old.from.min(span.from), old.to.max(span.to)));
-        for new in
-            [Span::new(span.from, old.from), Span::new(old.to, span.to)].into_iter().filter(|new| new.length() > 0)
+    /// Does what is due. No message will come before `quiet_until`, so a long wait can be taken in
+    /// one stride.
+    pub fn fire(&mut self, context: &mut Context<'_>, quiet_until: Timestamp) {
+        self.follow_names(context.series);
+        self.open_the_present(context, quiet_until);
+        while let Some(&Reverse((wake, start))) =
+            self.timers.peek().filter(|timer| timer.0.0 <= context.now)
         {
-            site.unloaded.holes(new).for_each(|loaded| self.open(site, self.align(loaded), now));
+            self.timers.pop();
+            let Some(work) = self
+                .work
+                .get_mut(&start)
+                .filter(|work| work.wake == Some(wake))
+            else {
+                continue;
+            };
+            work.wake = None;
+            self.with_window(context, start, |window| window.tick());
+            self.join_to_previous(start);
         }
     }
 
-    fn open(&mut self, site: &Site, span: Span, now: Millis) {
-        let is_long = span.length() > MOST_SINGLE_WINDOWS * self.width;
-        let mut start = span.from;
-        while start < span.to {
-            let first = Span::new(start, start + self.width);
-            let end = if is_long { self.run_end(site, first, now).min(span.to) } else { first.to };
-            let mut window = Window::new(Span::new(start, end));
-            window.marks.reserve_exact(site.sources.len());
-            (0..site.sources.len()).for_each(|source| window.judge(site, source, 0, Some(now)));
-            if end <= now {
-                window.end(site, Some(now));
-                window.progress.closed = window.close() < now;
+    /// Lets `change` work on the window or run that starts at `start`, and then follows that up.
+    #[inline]
+    fn with_window(
+        &mut self,
+        context: &mut Context<'_>,
+        start: Timestamp,
+        change: impl FnOnce(&mut Window<'_>),
+    ) {
+        let Some(record) = self.ledger.log.get_mut(start) else {
+            return;
+        };
+        let work = self.work.entry(start).or_default();
+        let examiner = Examiner::new(
+            context.series,
+            &self.ledger.policy,
+            record.span(),
+            context.now,
+        );
+        let entries = record.len();
+        let mut window = Window::new(record, work, examiner, context.events);
+        change(&mut window);
+        let next = window.finish();
+        self.growth += BYTES_PER_ENTRY * (record.len() - entries);
+        match next {
+            // Timers only move earlier. One that fires too soon finds nothing due and is set again.
+            Some(wake) if work.wake.is_none_or(|set| wake < set) => {
+                work.wake = Some(wake);
+                self.timers.push(Reverse((wake, start)));
             }
-            self.windows.insert(start, Box::new(window));
-            self.review(site, start, now);
-            start = end;
+            Some(_) => {}
+            None if record.verdict().ready_at.is_some() || !record.verdict().is_opened => {
+                self.work.remove(&start);
+            }
+            None => work.rest(),
         }
-    }
-
-    /// How far a run that starts with `first` can go with every window in it standing alike.
-    fn run_end(&self, site: &Site, first: Span, now: Millis) -> Millis {
-        let close_after = duty::close_after(site, first).0;
-        // Windows around the present each need timers of their own.
-        let undecided_from = now - close_after - site.config.deadline() - self.width;
-        if (undecided_from..=now).contains(&first.from) {
-            return first.to;
-        }
-        let deaf = site.deaf.overlapping(Span::new(first.from, DUSK)).iter().take(2);
-        let listening = deaf.flat_map(|deaf| [deaf.from - close_after, deaf.from, deaf.to]).chain(site.first_arrival);
-        let changes = site.sources.iter().map(|source| duty::next_change(site, source, first));
-        changes.fold(duty::first_boundary_after(first, listening.chain([undecided_from])), Millis::min)
     }
 
     /// Makes a run end at `time`.
-    fn split(&mut self, time: Millis) {
-        let Some((_, run)) = self.windows.range_mut(..time).next_back().filter(|(_, run)| run.span.to > time) else {
+    fn split(&mut self, time: Timestamp) {
+        let Some(work) = self
+            .ledger
+            .log
+            .split(time)
+            .and_then(|start| self.work.get(&start))
+            .cloned()
+        else {
             return;
         };
-        let (whole, later) = (run.span, run.part(Span::new(time, DUSK)));
-        **run = run.part(Span::new(DAWN, time));
-        if later.wake < DUSK {
-            self.timers.push(Reverse((later.wake, time)));
-        }
-        self.windows.insert(time, Box::new(later));
-        self.note_change(whole);
+        self.timers
+            .extend(work.wake.map(|wake| Reverse((wake, time))));
+        self.work.insert(time, work);
     }
 
-    /// Joins the run that starts at `start` to the one before, if they stand alike.
-    fn join(&mut self, site: &Site, start: Millis) {
-        let mut before = self.windows.range_mut(..=start).rev().map(|(_, window)| window);
-        let Some(later) = before.next().filter(|later| later.span.from == start && later.is_idle_and_empty()) else {
+    /// Joins the record at `start` to the one before, if both are at rest and were decided alike.
+    fn join_to_previous(&mut self, start: Timestamp) {
+        let is_at_rest = |start| self.work.get(&start).is_none_or(|work| work.wake.is_none());
+        if self
+            .ledger
+            .log
+            .get(start)
+            .is_none_or(|record| record.observations > 0)
+            || !is_at_rest(start)
+        {
             return;
-        };
-        if let Some(joined) = before.next().and_then(|earlier| earlier.absorb(later, site).then_some(earlier.span)) {
-            self.windows.remove(&start);
-            self.note_change(joined);
+        }
+        let earlier = self.ledger.log.start_at(start.previous());
+        if is_at_rest(earlier)
+            && self.ledger.log.join(earlier, start)
+            && let Some(later) = self.work.remove(&start)
+            && let Some(work) = self.work.get_mut(&earlier)
+        {
+            work.keep_what_is_shared(&later);
         }
     }
-}
 
-/// Timers only move earlier. One that fires too soon finds nothing due and is set again.
-#[inline]
-fn arm(timers: &mut BinaryHeap<Reverse<(Millis, Millis)>>, window: &mut Window, site: &Site, now: Millis) {
-    let deadline = window.next_deadline(&site.config).max(now);
-    if deadline < window.wake {
-        window.wake = deadline;
-        timers.push(Reverse((deadline, window.span.from)));
+    /// The windows and runs that overlap `span` and are not released, or have a timer.
+    fn unfinished(&self, span: Span) -> impl Iterator<Item = &Record> {
+        let from = self.ledger.log.start_at(span.from);
+        let starts = self
+            .work
+            .range(from..span.to.max(from))
+            .map(|(start, _)| *start);
+        starts.filter_map(|start| self.ledger.log.get(start))
     }
 }

@@ -1,313 +1,431 @@
-//! One window's verdict, or that of a run of windows that hold no observation and stand alike.
+//! The life of one window: it opens, ends, closes, and is released or falls due.
 
-use super::duty;
+use super::assessment::{Assessment, RejudgeReason, assess};
+use super::examiner::{Examiner, Progress};
+use super::{Decision, Entry, Record, Standing, Terms, Verdict};
 use crate::model::config::Release;
-use crate::model::ledger::{Event, EventKind, Mark, Progress, Standing, Subject};
-use crate::model::order;
-use crate::model::time::{DAWN, DUSK};
-use crate::model::{Config, Millis, Span};
-use crate::series::Site;
-use serde::Serialize;
+use crate::model::{Duration, Event, EventKind, SourceId, Span, Subject, Timestamp};
+use std::collections::VecDeque;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-/// Ordered by how much a person needs to see it.
-pub enum WindowState {
-    Ready,
-    Settling,
-    Open,
-    Unknown,
-    Waiting,
-    Overdue,
+/// What a gate needs for judging a window, and nobody needs for showing it. None of it is stored:
+/// after a restart the sources are examined afresh, and the debounce starts again.
+#[derive(Clone, Default)]
+pub struct Work {
+    /// When its timer is set for.
+    pub wake: Option<Timestamp>,
+    /// By source. `None` where no examination has begun.
+    progress: Vec<Option<Progress>>,
+    /// When its evidence last changed.
+    changed_at: Option<Timestamp>,
+    /// Whose evidence that was.
+    changed_by: Option<SourceId>,
+    /// When the current burst of corrections will be announced.
+    correct_at: Option<Timestamp>,
+    /// It is a run that lies ahead, whose last window's timers stand for those of all the others.
+    pub is_paced: bool,
 }
 
-impl std::fmt::Display for WindowState {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-#[derive(Clone)]
-pub struct Window {
-    pub span: Span,
-    pub progress: Progress,
-    /// By source. Sources past the end are not required.
-    pub marks: Vec<Mark>,
-    pub(super) required: u32,
-    pub(super) missing: u32,
-    /// Fixed at release.
-    pub(super) blamed: Option<(usize, Millis)>,
-    /// The channel whose allowance sets the close.
-    pub(super) holder: Option<usize>,
-    /// When its timer is set for, or `DUSK`.
-    pub(super) wake: Millis,
-}
-
-impl Window {
-    pub(super) fn new(span: Span) -> Self {
-        Self {
-            span,
-            progress: Progress::default(),
-            marks: vec![],
-            required: 0,
-            missing: 0,
-            blamed: None,
-            holder: None,
-            wake: DUSK,
-        }
-    }
-
-    /// The first window of the run.
-    pub fn first(&self, config: &Config) -> Span {
-        Span::new(self.span.from, self.span.from + config.window())
-    }
-
-    pub fn len(&self, config: &Config) -> u64 {
-        (self.span.length() / config.window()) as u64
-    }
-
-    pub fn mark(&self, source: usize) -> Mark {
-        self.marks.get(source).copied().unwrap_or_default()
-    }
-
-    /// How many required sources satisfy it, and how many there are.
-    pub fn score(&self) -> (u32, u32) {
-        (self.required - self.missing, self.required)
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.required > 0 && self.missing == 0
-    }
-
-    pub fn close(&self) -> Millis {
-        self.span.to + self.progress.close_after
-    }
-
-    /// Whether nobody was listening for part of the time in which its data was due to arrive.
-    pub fn was_unheard(&self, site: &Site) -> bool {
-        site.was_unheard(Span::new(self.span.from, self.close()))
-    }
-
-    pub fn state(&self, site: &Site) -> WindowState {
-        match self.progress {
-            _ if self.required == 0 => WindowState::Unknown,
-            Progress { ready_at: Some(_), .. } => WindowState::Ready,
-            _ if self.missing == 0 => WindowState::Settling,
-            Progress { closed: false, .. } => WindowState::Open,
-            _ if self.was_unheard(site) => WindowState::Unknown,
-            Progress { lapsed: true, .. } => WindowState::Overdue,
-            _ => WindowState::Waiting,
-        }
-    }
-
-    pub fn missing(&self, site: &Site) -> Vec<String> {
-        let missing = self.marks.iter().zip(&site.sources).filter(|(mark, _)| mark.standing == Standing::Missing);
-        let mut names: Vec<_> = missing.map(|(_, source)| source.name.clone()).collect();
-        order::sort(&mut names);
-        names
-    }
-
-    /// The source that came last, and by how much. Only a complete window has one.
-    pub fn blame(&self, site: &Site) -> Option<(usize, Millis)> {
-        if self.blamed.is_some() || !self.is_complete() {
-            return self.blamed;
-        }
-        let is_settled = site.config.release == Release::Settled;
-        let moment = |mark: &Mark| match mark.satisfied_at {
-            _ if is_settled => mark.evidence_at.max(mark.satisfied_at),
-            DAWN => self.span.to,
-            satisfied_at => satisfied_at,
-        };
-        let moments = || {
-            let satisfied = self.marks.iter().enumerate().filter(|(_, mark)| mark.standing == Standing::Satisfied);
-            satisfied.map(|(source, mark)| (source, moment(mark)))
-        };
-        let (last, at) = moments().max_by_key(|(source, at)| (*at, &site.sources[*source].name))?;
-        let others = moments().filter(|(source, _)| *source != last).map(|(_, at)| at).max();
-        let baseline = if is_settled { others.unwrap_or(DAWN).max(self.span.to) } else { others.unwrap_or(at) };
-        let was_cut_off = site.deaf.overlaps(Span::new(self.span.from, self.close()));
-        Some((last, if was_cut_off { 0 } else { (at - baseline).max(0) }))
-    }
-
-    /// When a complete window will be released, if nothing more changes.
-    pub fn release_at(&self, config: &Config) -> Option<Millis> {
-        let completed_at = self.progress.completed_at.filter(|_| self.progress.ready_at.is_none())?;
-        if config.release == Release::FirstComplete {
-            return Some(completed_at + config.debounce());
-        }
-        let latest = (self.close() + config.deadline()).max(completed_at + config.debounce());
-        let quiet_at = self.progress.changed_at.map_or(DAWN, |changed_at| changed_at + config.debounce());
-        Some(quiet_at.min(latest).max(self.close()).max(completed_at))
-    }
-
-    /// The next moment at which the clock alone changes something.
+impl Work {
     #[inline]
-    pub(super) fn next_deadline(&self, config: &Config) -> Millis {
-        let own = match self.progress {
-            Progress { ended: false, .. } => self.span.to,
-            Progress { closed: false, .. } => self.close(),
-            Progress { lapsed: false, .. } if self.missing > 0 => self.close() + config.deadline(),
-            Progress { correct_at, .. } => correct_at.unwrap_or(DUSK),
-        };
-        own.min(self.release_at(config).unwrap_or(DUSK))
+    pub fn progress(&self, source: SourceId) -> Option<Progress> {
+        self.progress.get(source.index()).copied().flatten()
     }
 
-    /// Judges one source again. `by` is the arrival that prompted it, or `None` for the clock.
-    pub(super) fn judge(&mut self, site: &Site, source: usize, resume: u32, by: Option<Millis>) {
-        // A source that is required later, as after a change of configuration, takes nothing back.
-        if self.progress.closed
-            && self.progress.ready_at.is_some()
-            && self.mark(source).standing == Standing::NotRequired
-        {
+    /// The clock has nothing more to decide about it.
+    pub fn rest(&mut self) {
+        self.wake = None;
+        self.is_paced = false;
+    }
+
+    /// Forgets how far each examination had got, unless it got as far in `other`.
+    pub fn keep_what_is_shared(&mut self, other: &Self) {
+        for (index, progress) in self.progress.iter_mut().enumerate() {
+            if *progress != other.progress(SourceId::from_index(index)) {
+                *progress = None;
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        2 * size_of::<Self>() + self.progress.capacity() * size_of::<Option<Progress>>()
+    }
+}
+
+/// One window or run, while something is being decided about it.
+pub struct Window<'a> {
+    record: &'a mut Record,
+    work: &'a mut Work,
+    examiner: Examiner<'a>,
+    events: &'a mut VecDeque<Event>,
+    was_complete: bool,
+    had_been_overdue: bool,
+}
+
+impl<'a> Window<'a> {
+    #[inline]
+    pub fn new(
+        record: &'a mut Record,
+        work: &'a mut Work,
+        examiner: Examiner<'a>,
+        events: &'a mut VecDeque<Event>,
+    ) -> Self {
+        let (was_complete, had_been_overdue) = (
+            record.verdict().is_complete(),
+            record.verdict().has_been_overdue,
+        );
+        Self {
+            record,
+            work,
+            examiner,
+            events,
+            was_complete,
+            had_been_overdue,
+        }
+    }
+
+    #[inline(always)]
+    fn verdict(&self) -> &Verdict {
+        self.record.verdict()
+    }
+
+    #[inline(always)]
+    fn terms(&self) -> &'a Terms {
+        &self.examiner.rules.terms
+    }
+
+    #[inline(always)]
+    pub fn examiner(&self) -> &Examiner<'a> {
+        &self.examiner
+    }
+
+    fn decide(&mut self, decision: Decision) {
+        let mut at = self.examiner.now;
+        if self.work.is_paced {
+            // A run that lies ahead is opened early, but is dated by its last window.
+            at = at.max(self.record.span().to - self.examiner.window.length());
+        }
+        self.record.append(Entry(at, decision), self.work.is_paced);
+    }
+
+    pub fn open(&mut self, is_paced: bool) {
+        self.work.is_paced = is_paced;
+        self.decide(Decision::Opened);
+        if self.record.span().to <= self.examiner.now {
+            let close_after = self.examiner.close_after();
+            let is_closed = self.record.span().to + close_after < self.examiner.now;
+            self.decide(if is_closed {
+                Decision::Closed(close_after)
+            } else {
+                Decision::Ended(close_after)
+            });
+        }
+        for source in self.examiner.series.source_ids() {
+            self.rejudge(source, RejudgeReason::SourceChanged);
+        }
+    }
+
+    /// Takes charge of a window that a store has kept. Evidence may have been on its way.
+    pub fn resume(&mut self) {
+        let now = self.examiner.now;
+        if self.verdict().is_disturbed {
+            self.work.correct_at = Some(now + self.terms().debounce);
+        }
+        self.work.changed_at = Some(now);
+        self.work.wake = None;
+    }
+
+    /// Forgets the window, since the clock is now back before what was decided about it.
+    pub fn withdraw(&mut self) {
+        self.revoke();
+        self.decide(Decision::Withdrawn);
+        *self.work = Work::default();
+    }
+
+    #[inline]
+    pub fn rejudge(&mut self, source: SourceId, reason: RejudgeReason) {
+        if let Some(assessment) = assess(
+            &self.examiner,
+            self.verdict(),
+            self.work.progress(source),
+            source,
+            reason,
+        ) {
+            self.adopt(source, assessment, false);
+        }
+    }
+
+    /// Records how a source now stands. `is_by_end` says that only the clock has changed that.
+    pub fn adopt(&mut self, source: SourceId, assessment: Assessment, is_by_end: bool) {
+        let Assessment {
+            standing, progress, ..
+        } = assessment;
+        if standing != Standing::NotRequired && source.index() >= self.work.progress.len() {
+            self.work.progress.resize(source.index() + 1, None);
+        }
+        if let Some(known) = self.work.progress.get_mut(source.index()) {
+            *known = Some(progress);
+        }
+        if standing == self.verdict().status(source).standing {
             return;
         }
-        let (standing, blocker) =
-            duty::judge(site, &site.sources[source], self.first(&site.config), resume, self.progress.ended);
-        if standing != Standing::NotRequired || source < self.marks.len() {
-            let was_satisfied = self.mark(source).standing == Standing::Satisfied;
-            let mark = self.set_standing(source, standing);
-            mark.blocker = blocker;
-            if standing != Standing::Satisfied || !was_satisfied {
-                mark.satisfied_at = by.filter(|_| standing == Standing::Satisfied).unwrap_or(DAWN);
-            }
+        if standing == Standing::Satisfied && progress.lacks_observation() {
+            // `completeUntil` speaks for the window's last moment, which readings may yet follow.
+            self.work.changed_at = self.work.changed_at.max(Some(self.record.span().to));
         }
+        self.decide(match standing {
+            Standing::NotRequired => Decision::NotRequired(source),
+            Standing::Missing => Decision::Missing(source),
+            Standing::Unheard => Decision::Unheard(source),
+            Standing::Satisfied if is_by_end => Decision::SatisfiedByEnd(source),
+            Standing::Satisfied => Decision::Satisfied(source, self.lag(self.examiner.now)),
+        });
     }
 
-    /// Whether [`Self::judge`] might change anything.
-    pub(super) fn would_change(&self, site: &Site, source: usize, resume: u32) -> bool {
-        let judged = duty::judge(site, &site.sources[source], self.first(&site.config), resume, self.progress.ended);
-        judged != (self.mark(source).standing, self.mark(source).blocker)
+    /// How long after the window's end `time` is, less the time for which nobody was listening.
+    fn lag(&self, time: Timestamp) -> Duration {
+        let end = self.record.span().to;
+        (time - end).min(
+            self.examiner
+                .series
+                .listening()
+                .heard_for(Span::new(end, time)),
+        )
     }
 
-    pub(super) fn set_standing(&mut self, source: usize, standing: Standing) -> &mut Mark {
-        if source >= self.marks.len() {
-            self.marks.resize(source + 1, Mark::default());
-        }
-        let old = std::mem::replace(&mut self.marks[source].standing, standing);
-        self.required =
-            self.required + u32::from(standing != Standing::NotRequired) - u32::from(old != Standing::NotRequired);
-        self.missing = self.missing + u32::from(standing == Standing::Missing) - u32::from(old == Standing::Missing);
-        &mut self.marks[source]
-    }
-
-    pub(super) fn evidence_changed(&mut self, source: usize, now: Millis, config: &Config) {
-        if let Some(mark) = self.marks.get_mut(source).filter(|mark| mark.standing != Standing::NotRequired) {
-            mark.evidence_at = mark.evidence_at.max(now);
-            self.progress.changed_at = self.progress.changed_at.max(Some(now));
-            if self.progress.ready_at.is_some() && self.progress.closed {
-                self.progress.correct_at = self.progress.correct_at.max(Some(now + config.debounce()));
-            }
-        }
-    }
-
-    /// Follows a change of completeness. Returns the event if that revokes a release.
     #[inline]
-    pub(super) fn follow_completeness(&mut self, site: &Site, now: Millis) -> Option<Event> {
-        if self.is_complete() {
-            self.progress.completed_at.get_or_insert(now);
-            return None;
-        }
-        self.progress.completed_at = None;
-        self.progress.ready_at.take()?;
-        (self.blamed, self.progress.correct_at, self.progress.lapsed) = (None, None, false);
-        (self.progress.late, self.progress.paced) = (false, false);
-        Some(self.event(EventKind::Revoked, site, now))
+    pub fn add_observations(&mut self, count: u64) {
+        self.record.observations += count;
     }
 
-    pub(super) fn end(&mut self, site: &Site, by: Option<Millis>) {
-        self.progress.ended = true;
-        self.follow_allowances(site);
-        for source in 0..self.marks.len() {
-            if self.marks[source].blocker == duty::NO_LIFE {
-                self.judge(site, source, duty::NO_LIFE, by);
-            }
+    /// Notes that something arrived `at` a time which changes a source's evidence.
+    #[inline]
+    pub fn note_evidence(&mut self, source: SourceId, at: Timestamp) {
+        let verdict = self.verdict();
+        if verdict.status(source).standing == Standing::NotRequired {
+            return;
+        }
+        if verdict.ready_at.is_some() {
+            return self.note_correction(at);
+        }
+        let name = |source| self.examiner.series.source(source).name();
+        let is_latest = match self
+            .work
+            .changed_by
+            .filter(|_| self.work.changed_at == Some(at))
+        {
+            Some(other) => other != source && name(source) > name(other),
+            None => self.work.changed_at <= Some(at),
+        };
+        if is_latest {
+            self.work.changed_at = Some(at);
+            self.work.changed_by = Some(source);
+        }
+        if self.verdict().has_ended {
+            self.record_latest_evidence(source, at);
         }
     }
 
-    pub(super) fn follow_allowances(&mut self, site: &Site) {
-        (self.progress.close_after, self.holder) = duty::close_after(site, self.first(&site.config));
+    /// Under `settled`, a source's delay runs to its last evidence.
+    fn record_latest_evidence(&mut self, source: SourceId, at: Timestamp) {
+        let status = self.verdict().status(source);
+        let lag = self.lag(at);
+        if self.terms().release == Release::Settled
+            && status.standing == Standing::Satisfied
+            && status.lag() < Some(lag)
+        {
+            self.decide(Decision::Satisfied(source, lag));
+        }
+    }
+
+    fn note_correction(&mut self, at: Timestamp) {
+        if !self.verdict().is_closed || !self.verdict().is_complete() {
+            return;
+        }
+        self.work.correct_at = self.work.correct_at.max(Some(at + self.terms().debounce));
+        if !self.verdict().is_disturbed {
+            self.decide(Decision::Disturbed);
+        }
     }
 
     /// Does what the clock has made due.
-    pub(super) fn tick(&mut self, site: &Site, now: Millis, events: &mut impl Extend<Event>) {
-        let config = &site.config;
-        if !self.progress.ended && now >= self.span.to {
-            self.end(site, None);
-            events.extend(self.follow_completeness(site, now));
+    pub fn tick(&mut self) {
+        let now = self.examiner.now;
+        if !self.verdict().is_closed && now >= self.verdict().close() {
+            self.end_or_close();
         }
-        self.progress.closed |= self.progress.ended && now >= self.close();
-        if self.release_at(config).is_some_and(|release_at| release_at <= now) {
-            self.blamed = self.blame(site);
-            self.progress.ready_at = Some(now);
-            self.progress.late = self.progress.lapsed && !self.was_unheard(site);
-            self.progress.paced = self.len(config) > 1 && self.progress.completed_at == Some(self.span.to);
-            events.extend([self.event(EventKind::Ready, site, now)]);
+        if self.release_at().is_some_and(|time| time <= now) {
+            self.decide(Decision::Released);
+            self.announce(EventKind::Ready);
         }
-        if self.progress.correct_at.take_if(|correct_at| *correct_at <= now).is_some() {
-            self.progress.revision += 1;
-            events.extend([self.event(EventKind::Corrected, site, now)]);
+        if self.work.correct_at.is_some_and(|time| time <= now) {
+            self.work.correct_at = None;
+            self.decide(Decision::Corrected);
+            self.announce(EventKind::Corrected);
         }
-        if self.progress.closed && self.missing > 0 && !self.progress.lapsed && now >= self.close() + config.deadline()
-        {
-            self.progress.lapsed = true;
-            if !self.was_unheard(site) {
-                self.marks.iter_mut().for_each(|mark| mark.missed |= mark.standing == Standing::Missing);
-                events.extend([self.event(EventKind::Overdue, site, now)]);
+        if self.due_at().is_some_and(|time| time <= now) {
+            self.decide(Decision::FellDue);
+            // History from before anyone listened has holes that nobody was waiting on.
+            let began = self.examiner.series.listening().began;
+            if !self.verdict().has_blame()
+                && began.is_some_and(|began| began < self.record.span().to)
+            {
+                self.announce(EventKind::Unknown);
             }
         }
     }
 
-    pub(crate) fn event(&self, kind: EventKind, site: &Site, at: Millis) -> Event {
+    /// The close follows the allowances, which may have grown since the window ended.
+    fn end_or_close(&mut self) {
+        let had_ended = self.verdict().has_ended;
+        let close_after = self.examiner.close_after().max(self.verdict().close_after);
+        let is_closed = self.record.span().to + close_after <= self.examiner.now;
+        self.decide(if is_closed {
+            Decision::Closed(close_after)
+        } else {
+            Decision::Ended(close_after)
+        });
+        if self.verdict().ready_at.is_some() {
+            return;
+        }
+        for source in self.examiner.series.source_ids() {
+            let progress = self.work.progress(source);
+            if let Some(assessment) = assess(
+                &self.examiner,
+                self.verdict(),
+                progress,
+                source,
+                RejudgeReason::TimePassed,
+            ) {
+                self.adopt(source, assessment, true);
+            }
+        }
+        // Evidence before the end holds nothing up, so only the last of it is worth an entry.
+        let has_rivals = self.verdict().score().1 > 1;
+        if let (false, true, Some(source), Some(at)) = (
+            had_ended,
+            has_rivals,
+            self.work.changed_by,
+            self.work.changed_at,
+        ) {
+            self.record_latest_evidence(source, at);
+        }
+    }
+
+    /// When a complete window will be released, if nothing more changes.
+    #[inline]
+    fn release_at(&self) -> Option<Timestamp> {
+        let verdict = self.verdict();
+        let completed_at = verdict
+            .completed_at
+            .filter(|_| verdict.ready_at.is_none())?;
+        let Terms {
+            release,
+            debounce,
+            deadline,
+            ..
+        } = *self.terms();
+        if release == Release::FirstComplete {
+            return Some(completed_at + debounce);
+        }
+        let latest = (verdict.close() + deadline).max(completed_at + debounce);
+        let quiet_at = self
+            .work
+            .changed_at
+            .map_or(completed_at, |changed_at| changed_at + debounce);
+        Some(quiet_at.min(latest).max(verdict.close()).max(completed_at))
+    }
+
+    /// When an incomplete window will fall due, if that is yet to come and can be told.
+    #[inline]
+    fn due_at(&self) -> Option<Timestamp> {
+        let verdict = self.verdict();
+        let is_awaited = verdict.is_closed && !verdict.is_complete() && verdict.due_at.is_none();
+        if is_awaited {
+            self.examiner.due_at(verdict)
+        } else {
+            None
+        }
+    }
+
+    /// Follows up on whatever has changed. Returns when the clock next has something to decide.
+    #[inline]
+    pub fn finish(mut self) -> Option<Timestamp> {
+        if !self.verdict().is_opened {
+            return None;
+        }
+        if !self.was_complete
+            && self.verdict().is_complete()
+            && self.examiner.now > self.record.span().to
+        {
+            self.confirm_provisional_trust();
+        }
+        if !self.verdict().is_complete() {
+            self.revoke();
+        }
+        if self.verdict().has_been_overdue && !self.had_been_overdue {
+            self.announce(EventKind::Overdue);
+        }
+        let verdict = self.verdict();
+        let close = (!verdict.is_closed).then(|| verdict.close());
+        let next = [
+            close,
+            self.release_at(),
+            self.due_at(),
+            self.work.correct_at,
+        ]
+        .into_iter()
+        .flatten()
+        .min();
+        next.map(|time| time.max(self.examiner.now))
+    }
+
+    /// A slow channel that was live at the window's end may since have shown a gap over it.
+    fn confirm_provisional_trust(&mut self) {
+        for source in self.examiner.series.source_ids() {
+            if self
+                .work
+                .progress(source)
+                .is_none_or(|progress| progress.is_provisional)
+            {
+                self.rejudge(source, RejudgeReason::SourceChanged);
+            }
+        }
+    }
+
+    #[inline]
+    fn revoke(&mut self) {
+        if self.verdict().ready_at.is_some() {
+            self.work.correct_at = None;
+            self.had_been_overdue = false;
+            self.decide(Decision::Revoked);
+            self.announce(EventKind::Revoked);
+        }
+    }
+
+    fn announce(&mut self, kind: EventKind) {
+        let verdict = self.verdict();
+        let name = |source| self.examiner.series.source(source).name();
+        let last = verdict
+            .last_source(self.terms(), name)
+            .filter(|_| verdict.ready_at.is_some());
         let subject = Subject::Window {
-            start: self.span.from,
-            end: self.span.to,
-            revision: self.progress.revision,
-            late: self.progress.late,
-            missing: self.missing(site),
-            last_source: self.blamed.map(|(source, _)| site.sources[source].name.clone()),
-            delay_ms: self.blamed.map(|(_, delay)| delay),
+            start: verdict.span.from,
+            end: verdict.span.to,
+            revision: verdict.revision,
+            late: verdict.is_late(),
+            missing: verdict.missing(name),
+            last_source: last.map(|(source, _)| name(source).into()),
+            delay_ms: last.map(|(_, delay)| delay),
+            held_by: verdict
+                .held_by(self.terms(), name)
+                .into_iter()
+                .map(|source| name(source).into())
+                .collect(),
         };
-        Event { kind, at, subject }
-    }
-
-    /// The part of a run that lies in `span`.
-    pub fn part(&self, span: Span) -> Self {
-        let mut part = Self { span: self.span.clip(span), ..self.clone() };
-        if self.progress.paced {
-            let earlier = |time: Millis| time - (self.span.to - part.span.to);
-            part.progress.ready_at = self.progress.ready_at.map(earlier);
-            part.progress.completed_at = self.progress.completed_at.map(earlier);
-        }
-        part
-    }
-
-    pub(super) fn is_idle_and_empty(&self) -> bool {
-        self.wake == DUSK && self.progress.observations == 0
-    }
-
-    /// Takes in the window that follows, if nothing tells them apart.
-    pub(super) fn absorb(&mut self, next: &Self, site: &Site) -> bool {
-        let facts = |window: &Self| {
-            let Progress { lapsed, late, revision, .. } = window.progress;
-            (lapsed, late, revision, window.blamed, window.was_unheard(site))
-        };
-        let stands_alike = |source| {
-            let (own, other) = (self.mark(source), next.mark(source));
-            (own.standing, own.missed, own.blocker) == (other.standing, other.missed, other.blocker)
-        };
-        let allows = |paced| [&*self, next].iter().all(|run| run.len(&site.config) == 1 || run.progress.paced == paced);
-        let paced = match (self.progress.ready_at, next.progress.ready_at) {
-            (None, None) => false,
-            (Some(own), Some(other)) if own == other && allows(false) => false,
-            (Some(own), Some(other)) if other - own == next.span.length() && allows(true) => true,
-            _ => return false,
-        };
-        let joins = self.span.to == next.span.from && self.is_idle_and_empty() && facts(self) == facts(next);
-        if joins && (0..self.marks.len().max(next.marks.len())).all(stands_alike) {
-            *self = Self { span: Span::new(self.span.from, next.span.to), ..next.clone() };
-            self.progress.paced = paced;
-            return true;
-        }
-        false
+        self.events.push_back(Event {
+            kind,
+            at: self.examiner.now,
+            subject,
+        });
     }
 }

@@ -1,53 +1,88 @@
-use crate::model::Millis;
-use crate::model::time::SECOND;
+//! A feed's own time, carried forward between its `clock` messages by the local clock.
+
+use crate::model::{Duration, Timestamp};
 
 /// A feed's clock is only believed to have gone back once it has said so for this long.
-const SETBACK_PROOF: Millis = 30 * SECOND;
+const SET_BACK_PROOF: Duration = Duration::seconds(30);
+/// A message that is behind by less than this is as good as any.
+const USUAL_DELAY: Duration = Duration::from_millis(250);
 
-/// The feed's time, carried forward between its `clock` messages by the local clock.
+#[derive(Clone, Copy, Debug, Default)]
+enum Source {
+    #[default]
+    Local,
+    /// The feed said `time` when the local clock read `heard_at`.
+    Live {
+        time: Timestamp,
+        heard_at: Timestamp,
+    },
+    /// A recording has reached `time`, and moves only when it says so.
+    Replay { time: Timestamp, speed: f64 },
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FeedClock {
-    /// Feed time, the local time at which it held, and its rate.
-    anchor: Option<(Millis, Millis, f64)>,
+    source: Source,
     /// The next message is taken as it is.
-    is_unproven: bool,
+    is_in_doubt: bool,
 }
 
 impl FeedClock {
     /// Whether the feed tells the time. If not, the local clock is in use.
     pub fn is_from_feed(&self) -> bool {
-        self.anchor.is_some()
+        !matches!(self.source, Source::Local)
     }
 
-    pub fn rate(&self) -> f64 {
-        self.anchor.map_or(1.0, |(.., rate)| rate)
-    }
-
-    #[inline]
-    pub fn now(&self, local: Millis) -> Millis {
-        self.anchor.map_or(local, |(time, at, rate)| time + ((local - at).max(0) as f64 * rate) as Millis)
-    }
-
-    /// A message can only be delayed, so the reading that is furthest ahead is the truest.
-    pub fn set(&mut self, local: Millis, time: Millis, rate: f64) {
-        let is_due = |(_, at, old_rate): (Millis, Millis, f64)| {
-            old_rate != rate || rate != 1.0 || !(0..SETBACK_PROOF).contains(&(local - at))
-        };
-        if std::mem::take(&mut self.is_unproven)
-            || self.anchor.is_none_or(is_due)
-            || time >= self.now(local) - SECOND / 4
-        {
-            self.anchor = Some((time, local, rate));
+    /// How fast a recording is being played, which is 0 at its end. `None` for the present.
+    pub fn replay_speed(&self) -> Option<f64> {
+        match self.source {
+            Source::Replay { speed, .. } => Some(speed),
+            Source::Local | Source::Live { .. } => None,
         }
     }
 
-    /// After a lost link or a jump of the local clock, nothing carried forward can be trusted.
-    pub fn doubt(&mut self) {
-        self.is_unproven = true;
+    #[inline]
+    pub fn now(&self, local: Timestamp) -> Timestamp {
+        match self.source {
+            Source::Local => local,
+            Source::Live { time, heard_at } => time + (local - heard_at).or_zero(),
+            Source::Replay { time, .. } => time,
+        }
     }
 
-    /// The local clock was set back by `step`; the feed's time was not.
-    pub fn local_clock_set_back(&mut self, step: Millis) {
-        self.anchor = self.anchor.map(|(time, at, rate)| (time, at - step, rate));
+    /// A message can only be delayed, so the reading that is furthest ahead is the truest.
+    pub(crate) fn set(&mut self, local: Timestamp, time: Timestamp) {
+        let is_recent = |heard_at| (Duration::ZERO..SET_BACK_PROOF).contains(&(local - heard_at));
+        let has_better = match self.source {
+            Source::Live { heard_at, .. } => {
+                is_recent(heard_at) && time < self.now(local) - USUAL_DELAY
+            }
+            Source::Local | Source::Replay { .. } => false,
+        };
+        if self.is_in_doubt || !has_better {
+            *self = Self {
+                source: Source::Live {
+                    time,
+                    heard_at: local,
+                },
+                is_in_doubt: false,
+            };
+        }
+    }
+
+    pub(crate) fn set_replay(&mut self, time: Timestamp, speed: f64) {
+        self.source = Source::Replay { time, speed };
+    }
+
+    /// After a lost link or a step of the local clock, nothing carried forward can be trusted.
+    pub(crate) fn doubt(&mut self) {
+        self.is_in_doubt = true;
+    }
+
+    /// The local clock was set back by `step`. The feed's time was not.
+    pub(crate) fn follow_local_set_back(&mut self, step: Duration) {
+        if let Source::Live { heard_at, .. } = &mut self.source {
+            *heard_at = *heard_at - step;
+        }
     }
 }

@@ -1,27 +1,28 @@
 //! A connection's state, back-off and clock. The caller owns the socket and passes the time.
 
 mod clock;
+mod guard;
 mod mqtt;
 
 pub use clock::FeedClock;
+pub use guard::{ClockGuard, Clocks};
 pub use mqtt::{MqttSession, Publication};
 
-use crate::model::Millis;
-use crate::model::time::SECOND;
+use crate::model::{Duration, Instant};
 
 /// A feed that sends `clock` is lost after this long with no frame.
-const LONGEST_SILENCE: Millis = 12 * SECOND;
-const LONGEST_CONNECT: Millis = 10 * SECOND;
-const FIRST_RETRY: Millis = 250;
-const LONGEST_RETRY: Millis = 10 * SECOND;
+const LONGEST_SILENCE: Duration = Duration::seconds(12);
+const LONGEST_CONNECT: Duration = Duration::seconds(10);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::seconds(10);
 /// A link that lasts this long starts its back-off afresh.
-const PROVEN_AFTER: Millis = 5 * SECOND;
+const PROVEN_AFTER: Duration = Duration::seconds(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LinkState {
-    Connecting { since: Millis },
-    Up { since: Millis },
-    Down { retry_at: Millis },
+    Connecting { since: Instant },
+    Up { since: Instant },
+    Down { retry_at: Instant },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,16 +32,15 @@ pub enum Action {
     Abandon,
 }
 
-/// Times here come from a monotonic clock.
 pub struct Link {
     state: LinkState,
     failures: u32,
-    heard_at: Millis,
+    heard_at: Instant,
     jitter: fastrand::Rng,
 }
 
 impl Link {
-    pub fn new(now: Millis, seed: u64) -> Self {
+    pub fn new(now: Instant, seed: u64) -> Self {
         Self {
             state: LinkState::Down { retry_at: now },
             failures: 0,
@@ -53,23 +53,35 @@ impl Link {
         self.state
     }
 
-    pub fn opened(&mut self, now: Millis) {
-        (self.state, self.heard_at) = (LinkState::Up { since: now }, now);
-    }
-
-    pub fn heard(&mut self, now: Millis) {
+    pub fn opened(&mut self, now: Instant) {
+        self.state = LinkState::Up { since: now };
         self.heard_at = now;
     }
 
-    pub fn lost(&mut self, now: Millis) {
-        let was_proven = matches!(self.state, LinkState::Up { since } if now - since >= PROVEN_AFTER);
+    pub fn heard(&mut self, now: Instant) {
+        self.heard_at = now;
+    }
+
+    pub fn lost(&mut self, now: Instant) {
+        let was_proven =
+            matches!(self.state, LinkState::Up { since } if now - since >= PROVEN_AFTER);
         self.failures = if was_proven { 0 } else { self.failures + 1 };
-        let longest = (FIRST_RETRY << self.failures.min(8)).min(LONGEST_RETRY);
-        self.state = LinkState::Down { retry_at: now + self.jitter.i64(longest / 2..=longest) };
+        let longest = (FIRST_RETRY * (1 << self.failures.min(8)))
+            .min(LONGEST_RETRY)
+            .millis();
+        let wait = Duration::from_millis(self.jitter.i64(longest / 2..=longest));
+        self.state = LinkState::Down {
+            retry_at: now + wait,
+        };
+    }
+
+    /// The peer has asked for another kind of connection, so there is nothing to wait for.
+    pub fn reconnect(&mut self, now: Instant) {
+        self.state = LinkState::Down { retry_at: now };
     }
 
     /// Silence only means loss where the feed `promises_frames`.
-    pub fn poll_timeout(&self, promises_frames: bool) -> Option<Millis> {
+    pub fn poll_timeout(&self, promises_frames: bool) -> Option<Instant> {
         match self.state {
             LinkState::Connecting { since } => Some(since + LONGEST_CONNECT),
             LinkState::Up { .. } => promises_frames.then_some(self.heard_at + LONGEST_SILENCE),
@@ -77,9 +89,12 @@ impl Link {
         }
     }
 
-    pub fn handle_timeout(&mut self, now: Millis, promises_frames: bool) -> Option<Action> {
-        self.poll_timeout(promises_frames).filter(|due| *due <= now)?;
-        let LinkState::Down { .. } = self.state else { return Some(Action::Abandon) };
+    pub fn handle_timeout(&mut self, now: Instant, promises_frames: bool) -> Option<Action> {
+        self.poll_timeout(promises_frames)
+            .filter(|due| *due <= now)?;
+        let LinkState::Down { .. } = self.state else {
+            return Some(Action::Abandon);
+        };
         self.state = LinkState::Connecting { since: now };
         Some(Action::Connect)
     }
@@ -89,13 +104,17 @@ impl Link {
 mod tests {
     use super::*;
 
+    fn at(millis: i64) -> Instant {
+        Instant::after(Duration::from_millis(millis))
+    }
+
     #[test]
     fn retries_back_off_with_jitter_up_to_a_ceiling() {
         let waits = |seed| {
-            let mut link = Link::new(0, seed);
+            let mut link = Link::new(at(0), seed);
             let wait = |_| {
-                link.lost(0);
-                link.poll_timeout(false).unwrap()
+                link.lost(at(0));
+                (link.poll_timeout(false).unwrap() - at(0)).millis()
             };
             (0..10).map(wait).collect::<Vec<_>>()
         };
@@ -105,10 +124,10 @@ mod tests {
 
     #[test]
     fn only_a_feed_that_promises_frames_is_lost_by_silence() {
-        let mut link = Link::new(0, 1);
-        link.opened(0);
-        assert_eq!(link.handle_timeout(60_000, false), None);
-        assert_eq!(link.handle_timeout(11_999, true), None);
-        assert_eq!(link.handle_timeout(12_000, true), Some(Action::Abandon));
+        let mut link = Link::new(at(0), 1);
+        link.opened(at(0));
+        assert_eq!(link.handle_timeout(at(60_000), false), None);
+        assert_eq!(link.handle_timeout(at(11_999), true), None);
+        assert_eq!(link.handle_timeout(at(12_000), true), Some(Action::Abandon));
     }
 }

@@ -1,3 +1,5 @@
+//! The one error type of the library.
+
 use std::fmt;
 
 /// Why something was refused. The text names the cause and, where there is one, the cure.

@@ -1,32 +1,37 @@
-//! The vocabulary every other module shares. Nothing here knows about storage, windows or pixels.
+//! The vocabulary that every other module shares. Nothing here knows of storage, verdicts or pixels.
 
+mod batch;
 mod bytes;
 pub mod calendar;
 pub mod config;
 mod error;
-pub mod ledger;
-mod message;
+mod event;
+mod ids;
+mod input;
+mod names;
 pub mod order;
 mod quality;
 mod reading;
 mod recording;
-pub mod rhythm;
+pub(crate) mod rhythm;
 mod spans;
-mod successor;
 mod text;
-pub mod time;
+mod time;
 
+pub use batch::Batch;
 pub(crate) use bytes::same_bytes;
-pub use config::Config;
+pub use config::{Config, ConfigHistory};
 pub use error::{Error, Result};
-pub use message::{Message, Name, Observation, Signal, Sink, Value};
+pub use event::{Event, EventKind, Subject};
+pub use ids::{ChannelId, SourceId};
+pub use input::{Delivery, Input, Name, Observation, OwnedName, Sink, Value};
+pub(crate) use names::NameTable;
 pub use quality::{Dialect, Grade, Quality};
 pub use reading::{Gap, GapReason, Reading, State};
 pub use recording::{Recording, Replay};
 pub use spans::{Span, SpanSet};
-pub(crate) use successor::Successor;
 pub use text::{count_of, excerpt, grouped};
-pub use time::{ArrivalTime, EventTime, Millis};
+pub use time::{Duration, EventTime, Instant, Timestamp};
 
 /// The most channels, and the most sources, that one feed may name.
 pub const MOST_CHANNELS: usize = 20_000;

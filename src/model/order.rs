@@ -1,5 +1,6 @@
 //! Sorting and searching. One stable sort serves every type, as each standard sort adds a kilobyte or two to the page.
 
+use super::Duration;
 use std::cmp::Ordering;
 
 pub fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
@@ -11,8 +12,24 @@ pub fn sort<T: Ord>(items: &mut [T]) {
 }
 
 pub fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
-    let origins = origins(items.len(), &|one, other| compare(&items[one], &items[other]));
+    let origins = origins(items.len(), &|one, other| {
+        compare(&items[one], &items[other])
+    });
     rearrange(origins, &mut |one, other| items.swap(one, other));
+}
+
+/// The sample below which `percent` of them lie. Leaves `samples` sorted.
+pub fn percentile(samples: &mut [Duration], percent: usize) -> Option<Duration> {
+    samples.sort_unstable();
+    samples
+        .get(percentile_place(samples.len(), percent)?)
+        .copied()
+}
+
+/// Where a percentile lies among `count` sorted samples.
+#[inline]
+pub(crate) fn percentile_place(count: usize, percent: usize) -> Option<usize> {
+    Some((count.checked_sub(1)? * percent + 50) / 100)
 }
 
 /// As `partition_point`, and quicker where that lies near the front.
@@ -61,7 +78,10 @@ mod tests {
             super::sort_by_key(&mut items, |item| item.0);
             assert_eq!(items, expected);
             let is_before = |item: &(u8, u64)| u64::from(item.0) < seed % 22;
-            assert_eq!(super::near_partition_point(&items, is_before), items.partition_point(is_before));
+            assert_eq!(
+                super::near_partition_point(&items, is_before),
+                items.partition_point(is_before)
+            );
         }
     }
 }

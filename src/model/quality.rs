@@ -36,7 +36,7 @@ pub enum Dialect {
 }
 
 /// A quality with the device's own name or code for it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grade<'a> {
     pub quality: Quality,
     pub status: Option<Cow<'a, str>>,
@@ -66,14 +66,23 @@ const STATUS_NAMES: [(u32, Option<u32>, &str); 19] = [
 ];
 
 impl<'a> Grade<'a> {
-    pub const GOOD: Self = Self { quality: Quality::Good, status: None };
+    pub const GOOD: Self = Self {
+        quality: Quality::Good,
+        status: None,
+    };
 
     pub fn named(quality: Quality, status: impl Into<Cow<'a, str>>) -> Self {
-        Self { quality, status: Some(status.into()) }
+        Self {
+            quality,
+            status: Some(status.into()),
+        }
     }
 
     pub fn from_flag(valid: bool) -> Self {
-        Self { quality: if valid { Quality::Good } else { Quality::Bad }, status: None }
+        Self {
+            quality: if valid { Quality::Good } else { Quality::Bad },
+            status: None,
+        }
     }
 
     /// Reads a numeric quality. Without a dialect it is refused, never guessed.
@@ -87,7 +96,9 @@ impl<'a> Grade<'a> {
         let bits = code as u32;
         let (quality, name) = match (dialect, code) {
             (Dialect::Boolean, _) => return Ok(Self::from_flag(code != 0)),
-            (Dialect::OpcUa, 0) | (Dialect::OpcDa | Dialect::Sparkplug, 192) => return Ok(Self::GOOD),
+            (Dialect::OpcUa, 0) | (Dialect::OpcDa | Dialect::Sparkplug, 192) => {
+                return Ok(Self::GOOD);
+            }
             (Dialect::Sparkplug, 500) => (Quality::Bad, Some("Stale")),
             (Dialect::Sparkplug, _) => (Quality::Bad, None),
             // The historian bits say that nobody measured this value.
@@ -95,12 +106,28 @@ impl<'a> Grade<'a> {
                 (Quality::Uncertain, Some("Interpolated"))
             }
             (Dialect::OpcUa, _) => (
-                [Quality::Good, Quality::Uncertain, Quality::Bad, Quality::Bad][bits as usize >> 30],
-                STATUS_NAMES.iter().find(|entry| entry.0 == bits >> 16).map(|entry| entry.2),
+                [
+                    Quality::Good,
+                    Quality::Uncertain,
+                    Quality::Bad,
+                    Quality::Bad,
+                ][bits as usize >> 30],
+                STATUS_NAMES
+                    .iter()
+                    .find(|entry| entry.0 == bits >> 16)
+                    .map(|entry| entry.2),
             ),
             (Dialect::OpcDa, _) => (
-                [Quality::Bad, Quality::Uncertain, Quality::Bad, Quality::Good][bits as usize >> 6 & 3],
-                STATUS_NAMES.iter().find(|entry| entry.1 == Some(bits & 0xFC)).map(|entry| entry.2),
+                [
+                    Quality::Bad,
+                    Quality::Uncertain,
+                    Quality::Bad,
+                    Quality::Good,
+                ][bits as usize >> 6 & 3],
+                STATUS_NAMES
+                    .iter()
+                    .find(|entry| entry.1 == Some(bits & 0xFC))
+                    .map(|entry| entry.2),
             ),
         };
         Ok(match name {
@@ -113,7 +140,9 @@ impl<'a> Grade<'a> {
     /// Reads `good`, `Bad_NoCommunication`, `true`, `192` and the like.
     pub fn from_text(text: &'a str, dialect: Option<Dialect>) -> Result<Self> {
         let text = text.trim();
-        let code = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16));
+        let code = text
+            .strip_prefix("0x")
+            .map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16));
         if let Ok(code) = code {
             return Self::from_code(code, dialect);
         }
@@ -122,8 +151,14 @@ impl<'a> Grade<'a> {
             return Ok(Self::from_flag(!is(&["false", "invalid", "no"])));
         }
         for quality in [Quality::Good, Quality::Uncertain, Quality::Bad] {
-            if text.get(..quality.name().len()).is_some_and(|start| start.eq_ignore_ascii_case(quality.name())) {
-                return Ok(Self { quality, status: (text.len() > quality.name().len()).then_some(text.into()) });
+            if text
+                .get(..quality.name().len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(quality.name()))
+            {
+                return Ok(Self {
+                    quality,
+                    status: (text.len() > quality.name().len()).then_some(text.into()),
+                });
             }
         }
         if is(&["questionable", "suspect", "substituted", "estimated"]) {
@@ -132,11 +167,17 @@ impl<'a> Grade<'a> {
         if is(&["stale", "error", "fault", "failed"]) {
             return Ok(Self::named(Quality::Bad, text));
         }
-        refuse!("quality {:?} is not \"good\", \"uncertain\", \"bad\" or a status name that starts so", excerpt(text))
+        refuse!(
+            "quality {:?} is not \"good\", \"uncertain\", \"bad\" or a status name that starts so",
+            excerpt(text)
+        )
     }
 
     pub fn into_owned(self) -> Grade<'static> {
-        Grade { quality: self.quality, status: self.status.map(|status| status.into_owned().into()) }
+        Grade {
+            quality: self.quality,
+            status: self.status.map(|status| status.into_owned().into()),
+        }
     }
 }
 
@@ -150,11 +191,28 @@ mod tests {
         assert_eq!(read(0, Dialect::OpcUa).quality, Quality::Good);
         assert_eq!(read(0, Dialect::OpcDa).quality, Quality::Bad);
         assert_eq!(read(0, Dialect::Sparkplug).quality, Quality::Bad);
-        assert_eq!(read(500, Dialect::Sparkplug), Grade::named(Quality::Bad, "Stale"));
+        assert_eq!(
+            read(500, Dialect::Sparkplug),
+            Grade::named(Quality::Bad, "Stale")
+        );
         assert_eq!(read(0x480, Dialect::OpcUa).quality, Quality::Good);
-        assert_eq!(read(0x402, Dialect::OpcUa), Grade::named(Quality::Uncertain, "Interpolated"));
-        assert_eq!(read(0x808C_0000_u32 as i32 as i64, Dialect::OpcUa), Grade::named(Quality::Bad, "BadSensorFailure"));
-        assert_eq!(read(68, Dialect::OpcDa), Grade::named(Quality::Uncertain, "UncertainLastUsableValue"));
-        assert!(Grade::from_code(0, None).unwrap_err().to_string().contains("`dialect`"));
+        assert_eq!(
+            read(0x402, Dialect::OpcUa),
+            Grade::named(Quality::Uncertain, "Interpolated")
+        );
+        assert_eq!(
+            read(0x808C_0000_u32 as i32 as i64, Dialect::OpcUa),
+            Grade::named(Quality::Bad, "BadSensorFailure")
+        );
+        assert_eq!(
+            read(68, Dialect::OpcDa),
+            Grade::named(Quality::Uncertain, "UncertainLastUsableValue")
+        );
+        assert!(
+            Grade::from_code(0, None)
+                .unwrap_err()
+                .to_string()
+                .contains("`dialect`")
+        );
     }
 }

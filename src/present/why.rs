@@ -1,155 +1,233 @@
 //! Why a window stands as it does.
 
-use super::{Lens, Row, Table};
-use crate::gate::{Duty, Window, WindowState};
+use super::window_tables::and_more;
+use super::{Presenter, percent};
 use crate::model::config::Release;
-use crate::model::count_of;
-use crate::model::ledger::Standing;
-use crate::model::order;
-use crate::model::time::{DAWN, DAY, say_duration, spell_duration};
-use crate::series::Source;
+use crate::model::{Duration, SourceId, Span, Timestamp, count_of};
+use crate::query::{Lack, Shortfall, WindowDetail, WindowState};
 
 const MOST_NAMED: usize = 3;
-const MOST_ROWS: usize = 50;
 
-impl Lens<'_> {
-    /// What keeps a source from satisfying a window.
-    fn shortfall(&self, source: &Source, window: &Window) -> String {
-        let (site, span) = (self.site(), window.first(self.engine.config()));
-        let duties = || site.channels_of(source).map(|channel| (Duty::of(site, channel, span), channel));
-        let mut short = duties().filter(|(duty, channel)| !duty.is_met(channel, span));
-        let first = match short.next() {
-            Some((Duty::Count { owed, expected }, channel)) => {
-                let count = channel.count(span);
-                let is_jitter =
-                    count == 0 && expected == 1 && !site.breaks(channel, span).iter().any(|gap| gap.overlaps(span));
-                let is_steady =
-                    is_jitter && channel.usable.before(span.from).is_some() && channel.usable.from(span.to).is_some();
-                let advice = if is_steady {
-                    "; its interval is about one window, so jitter alone can skip one: use a longer window"
-                } else {
-                    ""
-                };
-                format!("{} gave {count} of {expected} and needs {owed}{advice}", channel.label())
-            }
-            Some((_, channel)) => format!("{} is stale at the window's end", channel.label()),
-            None if !duties().any(|(duty, _)| matches!(duty, Duty::OnChange | Duty::Slow { .. }))
-                || duties().any(|(duty, _)| duty == Duty::Free) =>
-            {
-                if duties().any(|(_, channel)| channel.count(span) > 0) {
-                    "it sent too little"
-                } else {
-                    "it sent nothing"
-                }
-                .into()
-            }
-            None if window.progress.ended => "it gave no sign of life near the window's end".into(),
-            None => "it is judged when the window ends".into(),
-        };
-        match short.count() {
-            0 => first,
-            more => format!(
-                "{first}, and {} short",
-                count_of(more as u64, "more channel") + if more == 1 { " is" } else { " are" }
-            ),
-        }
-    }
-
+impl Presenter<'_> {
     /// `02:00:00 to 02:01:00: overdue, 2/3 sources.`
-    pub fn window_title(&self, window: &Window) -> String {
-        let ((satisfied, required), end) = (window.score(), self.local(window.span.to));
-        let end = if window.span.length() < DAY { end.seconds() } else { end.date() };
-        let late = if window.progress.late { " but late" } else { "" };
+    pub fn window_title(&self, window: &WindowDetail) -> String {
+        let (span, (satisfied, required)) = (window.brief.span, window.brief.score);
+        let end = self.local(span.to);
+        let end = if span.length() < Duration::DAY {
+            end.seconds()
+        } else {
+            end.date()
+        };
+        let late = if window.brief.is_late {
+            " but late"
+        } else {
+            ""
+        };
         format!(
             "{} to {end}: {}{late}, {satisfied}/{required} sources.",
-            self.when(window.span.from),
-            window.state(self.site())
+            self.when(span.from),
+            window.brief.state
         )
     }
 
-    /// The moments that the release rule goes by.
-    pub fn timing(&self, window: &Window) -> String {
-        let config = self.engine.config();
-        let close = if window.progress.ended {
-            format!("Close {}, deadline {}. ", self.when(window.close()), self.when(window.close() + config.deadline()))
+    /// What to say of a time that has no window to show.
+    pub fn no_window(&self, time: Timestamp) -> &'static str {
+        if self.query.is_loaded(time) {
+            "No window here."
         } else {
-            String::new()
+            "Not loaded."
+        }
+    }
+
+    /// The moments that the release rule goes by.
+    pub fn timing(&self, window: &WindowDetail) -> String {
+        let moments = match (window.close, window.due_at) {
+            (Some(close), Some(due)) => {
+                format!("Close {}, deadline {}. ", self.when(close), self.when(due))
+            }
+            (Some(close), None) => format!("Close {}. ", self.when(close)),
+            (None, _) => String::new(),
         };
-        let after = if config.release == Release::Settled { "the last evidence" } else { "completion" };
+        let after = if window.terms.release == Release::Settled {
+            "the last evidence"
+        } else {
+            "completion"
+        };
+        let corrections = count_of(window.brief.revision.into(), "correction");
         format!(
-            "{close}Debounce {} after {after}. {}.",
-            say_duration(config.debounce()),
-            count_of(window.progress.revision.into(), "correction")
+            "{moments}Debounce {} after {after}. {corrections}.",
+            window.terms.debounce.in_words()
         )
     }
 
     /// One or two plain sentences.
-    pub fn why(&self, window: &Window) -> String {
-        let (site, config, progress) = (self.site(), self.engine.config(), window.progress);
-        let mut missing =
-            site.sources.iter().enumerate().filter(|(index, _)| window.mark(*index).standing == Standing::Missing);
-        let named: Vec<_> = missing
-            .by_ref()
-            .take(MOST_NAMED)
-            .map(|(_, source)| format!("{} ({})", source.name, self.shortfall(source, window)))
-            .collect();
-        let missing = named.join("; ")
-            + &Some(missing.count()).filter(|more| *more > 0).map_or(String::new(), |more| format!(" and {more} more"));
-        let last = window.blame(site).map_or(String::new(), |(source, delay)| {
-            let baseline = if config.release == Release::Settled {
-                "both its end and the other sources"
-            } else {
-                "the source before it"
-            };
-            match delay {
-                0 => " No source held it up.".into(),
-                _ => format!(" {} came last, {} after {baseline}.", site.sources[source].name, say_duration(delay)),
+    pub fn why(&self, window: &WindowDetail) -> String {
+        if let Some(ready_at) = window.ready_at {
+            return self.why_ready(window, ready_at);
+        }
+        let holders = || {
+            self.shortfalls(
+                window
+                    .held_by
+                    .iter()
+                    .filter(|(_, delay)| delay.is_none())
+                    .map(|(source, _)| *source),
+                window,
+            )
+        };
+        let due = window.due_at.map(|due| self.when(due));
+        match (window.brief.state, due) {
+            (WindowState::Settling, _) if window.terms.release == Release::Settled => {
+                format!(
+                    "Every source has reported. It will be ready once it has closed, after {} of quiet.",
+                    window.terms.debounce
+                )
             }
-        });
-        match (window.state(site), progress.ready_at) {
-            (_, Some(ready_at)) => {
-                let timing = match ready_at - window.span.to {
-                    ..0 => "before its end".into(),
-                    0 => "as it ended".into(),
-                    after => format!("{} after its end", say_duration(after)),
-                };
-                let late = if progress.late { ", past its deadline" } else { "" };
-                let corrected = (progress.revision > 0).then(|| format!(" Late data corrected it {}.", count_of(progress.revision.into(), "time")));
-                format!("Released at {}, {timing}{late}.{last}{}", self.when(ready_at), corrected.unwrap_or_default())
+            (WindowState::Settling, _) => format!(
+                "Every source has reported. It will be ready {} after that.",
+                window.terms.debounce
+            ),
+            (WindowState::Open, _) => format!("Still open. Waiting for {}.", holders()),
+            (WindowState::Waiting, Some(due)) => {
+                format!("Held up by {}. It falls overdue at {due}.", holders())
             }
-            (WindowState::Settling, _) => {
-                let release = self.when(window.release_at(config).unwrap_or(self.now).max(self.now));
-                format!("Every source has reported. It will be ready at {release} or, if more arrives, after {} of quiet.", spell_duration(config.debounce()))
+            (WindowState::Waiting, None) => format!(
+                "Held up by {}. Its deadline waits while nobody is listening.",
+                holders()
+            ),
+            (WindowState::Overdue, due) => {
+                format!(
+                    "Overdue since {}: held up by {}. Late data can still make it ready.",
+                    due.unwrap_or_default(),
+                    holders()
+                )
             }
-            (WindowState::Open, _) => format!("Still open. Waiting for {missing}."),
-            (WindowState::Waiting, _) => format!("Held up by {missing}. It falls overdue at {}.", self.when(window.close() + config.deadline())),
-            (WindowState::Overdue, _) => format!("Overdue since {}: held up by {missing}. Late data can still make it ready.", self.when(window.close() + config.deadline())),
-            _ if window.score().1 == 0 => "No source was required yet. A source that is not in the configuration counts after its fifth observation.".into(),
-            _ => format!("Nobody was listening for part of it, so no source is blamed. Short: {missing}."),
+            _ if window.brief.score.1 == 0 => {
+                "No source was required yet. A source that is not in the configuration \
+                counts after its fifth observation."
+                    .into()
+            }
+            _ => {
+                let short = self.shortfalls(
+                    window
+                        .missing
+                        .iter()
+                        .filter_map(|name| self.query.find_source(name)),
+                    window,
+                );
+                format!(
+                    "Nobody was listening for part of it, so no source is blamed. Short: {short}."
+                )
+            }
         }
     }
 
-    /// When each source satisfied the window.
-    pub fn window_table(&self, window: Option<&Window>) -> Table {
-        const HEAD: &[&str] = &["Source", "Received", "Satisfied", "Last evidence"];
-        let Some(window) = window else { return Table::new(HEAD, [], 0) };
-        let sources = self.site().sources.iter().enumerate().map(|(index, source)| (source, window.mark(index)));
-        let mut required: Vec<_> = sources.filter(|(_, mark)| mark.standing != Standing::NotRequired).collect();
-        order::sort_by_key(&mut required, |(_, mark)| (mark.standing, std::cmp::Reverse(mark.evidence_at)));
-        let moment = |time, otherwise: &str| if time > DAWN { self.when(time) } else { otherwise.into() };
-        let rows = required.iter().take(MOST_ROWS).map(|(source, mark)| {
-            let count = self.engine.source_count(source, window);
-            let satisfied =
-                moment(mark.satisfied_at, if mark.standing == Standing::Satisfied { "at the end" } else { "missing" });
-            Row::new([source.name.clone(), count.to_string(), satisfied, moment(mark.evidence_at, "none")])
-        });
-        Table::new(HEAD, rows, required.len())
+    fn why_ready(&self, window: &WindowDetail, ready_at: Timestamp) -> String {
+        let timing = match ready_at - window.brief.span.to {
+            Duration::ZERO => "as it ended".into(),
+            after if after.is_positive() => format!("{} after its end", after.in_words()),
+            _ => "before its end".into(),
+        };
+        let late = if window.brief.is_late {
+            ", past its deadline"
+        } else {
+            ""
+        };
+        let corrected = match window.brief.revision {
+            0 => String::new(),
+            revision => format!(
+                " Late data corrected it {}.",
+                count_of(revision.into(), "time")
+            ),
+        };
+        format!(
+            "Released at {}, {timing}{late}. {}{corrected}",
+            self.when(ready_at),
+            self.blame(window)
+        )
     }
-}
 
-impl std::fmt::Display for crate::engine::SourceCount {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{}", self.count)?;
-        self.expected.map_or(Ok(()), |expected| write!(formatter, "/{expected}"))
+    fn blame(&self, window: &WindowDetail) -> String {
+        if !window.held_by.is_empty() {
+            return format!("Held up past its end: {}.", self.holders(window));
+        }
+        let Some((source, delay)) = window.last_source.filter(|(_, delay)| delay.is_positive())
+        else {
+            return "No source held it up.".into();
+        };
+        let baseline = match window.terms.release {
+            Release::Settled => "both its end and the other sources",
+            Release::FirstComplete => "the source before it",
+        };
+        format!(
+            "{} came last, {} after {baseline}.",
+            self.query.source_name(source),
+            delay.in_words()
+        )
+    }
+
+    /// `tank (level gave 0 of 4 and needs 3); pump (it sent nothing)`
+    fn shortfalls(
+        &self,
+        mut sources: impl Iterator<Item = SourceId>,
+        window: &WindowDetail,
+    ) -> String {
+        let describe = |source| {
+            format!(
+                "{} ({})",
+                self.query.source_name(source),
+                self.shortfall(source, window.brief.span)
+            )
+        };
+        let named: Vec<_> = sources.by_ref().take(MOST_NAMED).map(describe).collect();
+        named.join("; ") + &and_more(sources.count())
+    }
+
+    /// What keeps a source from satisfying a window.
+    fn shortfall(&self, source: SourceId, run: Span) -> String {
+        let (channel, shortfall, is_unseen, is_skipped_by_jitter, others) =
+            match self.query.lack(source, run) {
+                Lack::NoEvidence => return "it sent nothing".into(),
+                Lack::NotYetEnded => return "it is judged when the window ends".into(),
+                Lack::Channel {
+                    channel,
+                    shortfall,
+                    is_unseen,
+                    is_skipped_by_jitter,
+                    others,
+                } => (channel, shortfall, is_unseen, is_skipped_by_jitter, others),
+            };
+        let info = self.query.info(channel);
+        let label = info.short_label();
+        let mut text = match shortfall {
+            Shortfall::TooFew {
+                count,
+                owed,
+                expected,
+            } => format!("{label} gave {count} of {expected} and needs {owed}"),
+            Shortfall::Untrusted { .. } if is_unseen => {
+                format!("{label} has given no usable value")
+            }
+            Shortfall::Untrusted { share, needed } => {
+                // Rounding must not make it seem to have what it needs.
+                let share = percent((100.0 * share).floor() / 100.0);
+                format!(
+                    "{label} is trusted for {share} of it and needs {}",
+                    percent(needed)
+                )
+            }
+            Shortfall::EndsBad => format!("{label} ends with bad quality"),
+        };
+        if is_skipped_by_jitter {
+            text += "; its interval is about one window, so jitter alone can skip one: use a longer window";
+        }
+        match others {
+            0 => text,
+            1 => text + ", and 1 more channel is short",
+            _ => format!(
+                "{text}, and {} are short",
+                count_of(others as u64, "more channel")
+            ),
+        }
     }
 }

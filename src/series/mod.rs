@@ -1,176 +1,177 @@
-//! Every source and channel, with their observations. Gaps and Readings are worked out from these when asked for.
+//! Every source and channel with their observations, and the one rule for trusting them.
+//!
+//! Messages go in through [`SeriesSet`], which answers with [`Change`]s. [`Trust`] divides a
+//! channel's time into trusted stretches, gaps and what is not loaded; charts, Readings, statistics
+//! and gates all read that, and none works it out for itself. Nothing here knows of windows.
 
+mod changes;
 mod channel;
-mod chunk;
 mod columns;
-mod extent;
-mod fold;
-mod gaps;
-mod lateness;
-mod pace;
+mod intake;
+mod listening;
+mod memory;
+mod names;
+mod past;
 mod source;
-mod stamps;
-mod summary;
 mod tally;
-mod versions;
+mod trust;
+mod update;
 
-pub use channel::{Cadence, Channel, Oddity};
-pub use chunk::{Point, Tag};
-pub use columns::{Columns, Place};
-pub use extent::Extent;
-pub(crate) use fold::{Folded, Origin};
-pub(crate) use source::SessionChange;
-pub use source::Source;
-pub use summary::Summary;
+pub(crate) use changes::{Change, Changes};
+pub use channel::{
+    Beat, CONTEXT_POINTS, Cadence, ChannelFacts, ChannelInfo, Counts, EditCount, KeptObservation,
+    Oddity, Rhythm, SetBack, SkipKind, Turn,
+};
+pub(crate) use channel::{Channel, Origin, Regime, Version};
+pub use columns::Extent;
+pub(crate) use columns::{Columns, Place, Point, Tag, Total};
+pub use listening::{Listening, Outage};
+pub(crate) use source::Source;
+pub use source::{Session, SessionEdge, SourceFacts};
 pub(crate) use tally::Tally;
-pub use versions::Version;
+pub use trust::Summary;
+pub(crate) use trust::{Basis, Trust, Unheard};
+pub(crate) use update::IdMap;
+pub use update::{ChannelTallies, Heartbeat, SeriesUpdate, Skip, SourceUpdate};
 
-use crate::model::time::{DAWN, DUSK};
-use crate::model::{Config, LONGEST_NAME, MOST_CHANNELS, Millis, Name, Result, Span, SpanSet, excerpt};
-use crate::refuse;
-use foldhash::HashMap;
+use crate::model::{
+    ChannelId, Config, ConfigHistory, Duration, MOST_CHANNELS, SourceId, Span, SpanSet, Timestamp,
+};
+use names::Names;
+use update::Journal;
 
-pub struct Site {
-    pub config: Config,
-    pub sources: Vec<Source>,
-    pub channels: Vec<Channel>,
-    /// When nobody was listening. The last span is endless while that lasts.
-    pub deaf: SpanSet,
+pub(crate) struct SeriesSet {
+    configs: ConfigHistory,
+    sources: Vec<Source>,
+    channels: Vec<Channel>,
+    names: Names,
+    listening: Listening,
     /// History that exists or existed, but is not in memory.
-    pub unloaded: SpanSet,
-    pub(crate) first_arrival: Option<Millis>,
-    /// What arrived by this time was stamped by a clock that has since been set back, so its age is unknown.
-    pub(crate) untimed_to: Millis,
-    pub(crate) most_channels: usize,
-    source_by_name: HashMap<String, usize>,
-    /// For each source, its channels by name.
-    channel_by_name: Vec<HashMap<String, usize>>,
+    unloaded: SpanSet,
+    most_channels: usize,
+    /// What a store has yet to be told, where there is one.
+    journal: Option<Journal>,
+    /// The points that the latest fold added. It is kept to spare the next an allocation.
+    added: Vec<Point>,
 }
 
-impl Site {
-    pub(crate) fn new(config: Config) -> Self {
-        let mut site = Self {
-            config: config.clone(),
+impl SeriesSet {
+    /// A set with no names. [`Self::admit_listed`] adds those that the configuration has.
+    pub fn new(configs: ConfigHistory) -> Self {
+        Self {
+            configs,
             sources: vec![],
             channels: vec![],
-            deaf: SpanSet::default(),
+            names: Names::default(),
+            listening: Listening::default(),
             unloaded: SpanSet::default(),
-            first_arrival: None,
-            untimed_to: DAWN,
             most_channels: MOST_CHANNELS,
-            source_by_name: HashMap::default(),
-            channel_by_name: vec![],
-        };
-        for (name, source) in &config.sources {
-            let index = site.add_source(name);
-            for channel in source.channels.keys() {
-                let channel = site.add_channel(index, channel);
-                site.channels[channel].listed = true;
+            journal: None,
+            added: vec![],
+        }
+    }
+
+    /// The configuration in force.
+    #[inline(always)]
+    pub fn config(&self) -> &Config {
+        &self.configs.current
+    }
+
+    #[inline(always)]
+    pub fn configs(&self) -> &ConfigHistory {
+        &self.configs
+    }
+
+    #[inline(always)]
+    pub fn source(&self, id: SourceId) -> &Source {
+        &self.sources[id.index()]
+    }
+
+    #[inline(always)]
+    pub fn channel(&self, id: ChannelId) -> &Channel {
+        &self.channels[id.index()]
+    }
+
+    pub fn source_ids(&self) -> impl ExactSizeIterator<Item = SourceId> + use<> {
+        (0..self.sources.len()).map(SourceId::from_index)
+    }
+
+    pub fn channel_ids(&self) -> impl ExactSizeIterator<Item = ChannelId> + use<> {
+        (0..self.channels.len()).map(ChannelId::from_index)
+    }
+
+    #[inline(always)]
+    pub fn listening(&self) -> &Listening {
+        &self.listening
+    }
+
+    #[inline(always)]
+    pub fn unloaded(&self) -> &SpanSet {
+        &self.unloaded
+    }
+
+    /// How far the channel can be trusted, as things stand at `now`.
+    #[inline(always)]
+    pub fn trust(&self, channel: ChannelId, now: Timestamp) -> Trust<'_> {
+        Trust::new(self, self.channel(channel), now)
+    }
+
+    /// How far a source's clock seems to run ahead, going by the lateness of its channels.
+    pub fn clock_ahead(&self, source: SourceId) -> Option<Duration> {
+        let source = self.source(source);
+        let medians = source
+            .channels
+            .iter()
+            .filter_map(|id| self.channel(*id).lateness.negative_median());
+        source
+            .ran_ahead
+            .or_else(|| medians.min().map(|lateness| -lateness))
+    }
+
+    /// Records which of `stale` and `live` was last raised for a channel.
+    pub fn set_announced_stale(&mut self, channel: ChannelId, is_stale: bool) {
+        self.channels[channel.index()].is_announced_stale = is_stale;
+        self.note(|journal| journal.tallies_changed(channel));
+    }
+
+    /// Puts `config` in force everywhere but in `kept`, which stays under the rules it had.
+    pub fn reconfigure(&mut self, config: Config, kept: Span, now: Timestamp) {
+        self.configs.replace(config, kept, now);
+        let mut changes = Changes::default();
+        for id in self.channel_ids() {
+            let channel = &mut self.channels[id.index()];
+            channel.configure(&self.configs);
+            if channel.infer_rhythm(Span::ALL, &self.unloaded) {
+                self.note(|journal| journal.facts_changed(id));
             }
+            self.reshape(id, &mut changes);
         }
-        for name in config.required.iter().flatten() {
-            site.source_index(name).unwrap_or_else(|| site.add_source(name));
-        }
-        site
+        self.admit_listed();
     }
 
-    pub fn source_index(&self, name: &str) -> Option<usize> {
-        self.source_by_name.get(name).copied()
-    }
-
-    /// Finds a channel by `source/channel`, or by its own name where only one has it.
-    pub fn channel_index(&self, id: &str) -> Option<usize> {
-        let split = |(slash, _)| self.channel_by_name[self.source_index(&id[..slash])?].get(&id[slash + 1..]).copied();
-        id.match_indices('/').find_map(split).or_else(|| {
-            let mut named = self.channel_by_name.iter().filter_map(|channels| channels.get(id));
-            named.next().copied().filter(|_| named.next().is_none())
-        })
-    }
-
-    /// Finds or adds a source.
-    pub(crate) fn admit_source(&mut self, name: &str) -> Result<usize> {
-        if let Some(source) = self.source_index(name) {
-            return Ok(source);
+    /// Follows a change to what is known or declared of a channel.
+    fn reshape(&mut self, id: ChannelId, changes: &mut Changes) {
+        if let Some(span) = self.channels[id.index()].reshape(&self.configs) {
+            changes.push(Change::Reshaped { channel: id, span });
         }
-        self.check_new(name, self.sources.len(), "sources")?;
-        Ok(self.add_source(name))
+        self.provide_for(id);
     }
 
-    /// Finds or adds a channel.
-    pub(crate) fn admit(&mut self, name: Name<'_>) -> Result<usize> {
-        let (source, channel) = self.config.complete(name)?;
-        if let Some(found) = self.source_index(source).and_then(|source| self.channel_by_name[source].get(channel)) {
-            return Ok(*found);
-        }
-        self.check_new(channel, self.channels.len(), "channels")?;
-        let (source, channel) = (source.to_owned(), channel.to_owned());
-        let source = self.admit_source(&source)?;
-        Ok(self.add_channel(source, &channel))
-    }
-
-    fn check_new(&self, name: &str, known: usize, kind: &str) -> Result<()> {
-        if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
-            refuse!("the name {:?} must be 1 to {LONGEST_NAME} bytes, with no control characters", excerpt(name));
-        }
-        if known >= self.most_channels {
-            refuse!("the limit of {} {kind} is reached, so new names are refused", self.most_channels);
-        }
-        Ok(())
-    }
-
-    fn add_source(&mut self, name: &str) -> usize {
-        let own = self.config.sources.get(name);
-        let is_required =
-            self.config.required.as_ref().map_or(own.is_some(), |list| list.iter().any(|listed| listed == name));
-        let until = own.and_then(|own| own.until).map_or(DUSK, |until| until.0);
-        self.sources.push(Source::new(name, if is_required { DAWN } else { DUSK }, until));
-        self.channel_by_name.push(HashMap::default());
-        self.source_by_name.insert(name.into(), self.sources.len() - 1);
-        self.sources.len() - 1
-    }
-
-    fn add_channel(&mut self, source: usize, name: &str) -> usize {
-        let (index, source_name) = (self.channels.len(), &self.sources[source].name);
-        let heartbeat = self.config.sources.get(source_name).and_then(|own| own.heartbeat).map(|beat| beat.0);
-        self.channels.push(Channel::new(
-            (source, source_name),
-            name,
-            self.config.channel(source_name, name),
-            heartbeat,
-        ));
-        self.sources[source].channels.push(index);
-        self.channel_by_name[source].insert(name.into(), index);
-        self.pace_changed(index);
-        index
-    }
-
-    pub(crate) fn pace_changed(&mut self, channel: usize) {
-        let channel = &self.channels[channel];
-        let (source, window) = (&mut self.sources[channel.source], self.config.window());
-        let limit = channel.limit().unwrap_or(window);
-        if channel.cadence() != Cadence::Periodic(None) || channel.limit().is_some() {
-            source.must_resolve(limit);
-        }
-        if channel.cadence() == Cadence::OnChange {
-            source.hold_limit = Some(source.hold_limit.map_or(limit, |shortest| shortest.min(limit)));
-        }
-        if channel.is_slower_than(window) {
-            source.slow_limit = source.slow_limit.max(Some(limit));
+    fn provide_for(&mut self, id: ChannelId) {
+        let channel = &self.channels[id.index()];
+        let source_id = channel.source();
+        let source = &mut self.sources[source_id.index()];
+        let reach = source.presence.reach;
+        source.provide_for(channel, &self.channels, &self.unloaded);
+        if reach != source.presence.reach {
+            self.note(|journal| journal.continuity_changed(source_id, Timestamp::MIN));
         }
     }
 
-    pub fn channels_of<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = &'a Channel> {
-        source.channels.iter().map(|channel| &self.channels[*channel])
-    }
-
-    /// Whether nobody was listening for part of `span`.
-    pub fn was_unheard(&self, span: Span) -> bool {
-        self.first_arrival.is_none_or(|first| span.from < first) || self.deaf.overlaps(span)
-    }
-
-    /// How far a source's clock seems to run ahead: the median of its channels' lateness, where that is negative.
-    pub fn clock_offset(&self, source: &Source) -> Option<Millis> {
-        let least = || self.channels_of(source).filter_map(|channel| channel.lateness.negative_median()).min();
-        source.ran_ahead.or_else(|| least().map(|lateness| -lateness))
+    #[inline(always)]
+    fn note(&mut self, write: impl FnOnce(&mut Journal)) {
+        if let Some(journal) = &mut self.journal {
+            write(journal);
+        }
     }
 }

@@ -1,172 +1,277 @@
-//! A source's signs of life.
+//! A source's signs of life: its heartbeats, its sessions, and the times of its observations.
 
-use super::{Columns, Point};
-use crate::model::time::{DAWN, DUSK};
-use crate::model::{Millis, Span, SpanSet};
+use super::{Channel, Columns, Point};
+use crate::model::{ChannelId, Duration, Span, SpanSet, Timestamp, order};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy)]
-pub struct SessionChange {
-    pub time: Millis,
-    pub received: Millis,
-    pub up: bool,
+/// A source is established by this many observations, so that a stray message counts for nothing.
+const OBSERVATIONS_TO_ESTABLISH: usize = 5;
+
+/// What has been learnt about a source, and would be lost with its old history.
+/// Its JSON is part of the store's format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceFacts {
+    pub name: String,
+    /// When a message first named it. `None` while only a configuration has.
+    pub named_at: Option<Timestamp>,
+    /// The times of its first five observations.
+    pub earliest: Vec<Timestamp>,
+    /// It has said that nothing older than this is still to come.
+    pub complete_until: Option<Timestamp>,
+    /// Its latest sign of life, never later than that sign's arrival.
+    pub heard_at: Option<Timestamp>,
 }
 
-pub struct Source {
-    pub name: String,
-    pub channels: Vec<usize>,
-    /// Windows that start at or after this time wait for it.
-    pub required_from: Millis,
-    pub until: Millis,
-    /// How far ahead its last observation from the future was stamped.
-    pub ran_ahead: Option<Millis>,
-    /// It has said that nothing older than this is still to come.
-    pub(crate) complete_until: Millis,
-    /// Counted up to the five that make an unlisted source required.
-    pub(crate) observations: u8,
-    /// Its latest sign of life, never later than that sign's arrival.
-    pub(crate) heard_at: Millis,
+impl SourceFacts {
+    /// Takes the sorted times of further observations.
+    pub fn note_earliest(&mut self, times: impl Iterator<Item = Timestamp>) {
+        self.earliest.extend(times.take(OBSERVATIONS_TO_ESTABLISH));
+        order::sort(&mut self.earliest);
+        self.earliest.truncate(OBSERVATIONS_TO_ESTABLISH);
+    }
+}
+
+/// A protocol session, such as from a Sparkplug birth to its death.
+/// Its JSON is part of the store's format.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub start: SessionEdge,
+    pub end: Option<SessionEdge>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionEdge {
+    pub time: Timestamp,
+    pub received: Timestamp,
+}
+
+/// Stretches of life, each from its first sign to its last. Signs within `reach` are joined, since
+/// nobody will ask about a silence that short.
+#[derive(Clone, Default)]
+pub struct Life {
+    /// `None` while nobody will ask at all, and nothing is kept.
+    pub reach: Option<Duration>,
+    pub stretches: SpanSet,
+}
+
+impl Life {
+    #[inline]
+    fn add(&mut self, signs: &[Point]) {
+        let Some(reach) = self.reach else { return };
+        for stretch in signs.chunk_by(|before, sign| sign.time - before.time <= reach) {
+            self.stretches.add_within(
+                Span::new(stretch[0].time, stretch[stretch.len() - 1].time),
+                reach,
+            );
+        }
+    }
+
+    /// Works the loaded part out again from every sign, with a finer `reach`.
+    fn refine<'a>(
+        &mut self,
+        reach: Duration,
+        signs: impl Iterator<Item = &'a Columns>,
+        unloaded: &SpanSet,
+    ) {
+        let mut stretches: Vec<_> = unloaded
+            .spans()
+            .iter()
+            .flat_map(|span| self.stretches.within(*span))
+            .collect();
+        for columns in signs {
+            let (Some(mut from), Some(last)) = (columns.first_time(), columns.last_time()) else {
+                continue;
+            };
+            columns.long_steps(Span::ALL, reach, |silence| {
+                stretches.push(Span::new(from, silence.from));
+                from = silence.to;
+            });
+            stretches.push(Span::new(from, last));
+        }
+        order::sort(&mut stretches);
+        *self = Self {
+            reach: Some(reach),
+            stretches: SpanSet::default(),
+        };
+        for stretch in stretches {
+            self.stretches.add_within(stretch, reach);
+        }
+    }
+}
+
+pub(crate) struct Source {
+    pub(super) facts: SourceFacts,
+    pub(super) channels: Vec<ChannelId>,
+    /// Whether the configuration in force names it.
+    pub(super) is_listed: bool,
     /// Each heartbeat, with its `completeUntil` as the level.
-    pub(crate) heartbeats: Columns,
-    pub(crate) sessions: Vec<SessionChange>,
-    /// First and last sign of each stretch of life. Signs closer than `reach` are joined.
-    pub(crate) life: SpanSet,
-    /// The shortest limit among its on-change channels.
-    pub(crate) hold_limit: Option<Millis>,
-    /// The longest limit among its channels that are on-change or slower than the window.
-    pub(crate) slow_limit: Option<Millis>,
-    reach: Option<Millis>,
+    pub(super) heartbeats: Columns,
+    /// By their start. Only one is open at a time.
+    pub(super) sessions: Vec<Session>,
+    /// Fine enough to tell a silent source from a silent sensor. It covers loaded history only.
+    pub(super) life: Life,
+    /// Fine enough to tell whether an on-change value still holds. It covers all history, since a
+    /// value may have been set long ago.
+    pub(super) presence: Life,
+    /// The longest silence that any of its on-change values outlasts.
+    pub(super) longest_hold: Duration,
+    /// How far ahead its last observation from the future was stamped.
+    pub(super) ran_ahead: Option<Duration>,
+    /// Where the open session is in `sessions`.
+    open_session: Option<usize>,
 }
 
 impl Source {
-    pub(super) fn new(name: &str, required_from: Millis, until: Millis) -> Self {
+    pub(super) fn new(name: &str) -> Self {
         Self {
-            name: name.into(),
+            facts: SourceFacts {
+                name: name.into(),
+                ..SourceFacts::default()
+            },
             channels: vec![],
-            required_from,
-            until,
-            ran_ahead: None,
-            complete_until: DAWN,
-            observations: 0,
-            heard_at: DAWN,
+            is_listed: false,
             heartbeats: Columns::default(),
             sessions: vec![],
-            life: SpanSet::default(),
-            hold_limit: None,
-            slow_limit: None,
-            reach: None,
+            life: Life::default(),
+            presence: Life::default(),
+            longest_hold: Duration::ZERO,
+            ran_ahead: None,
+            open_session: None,
         }
     }
 
-    pub fn heard_at(&self) -> Option<Millis> {
-        Some(self.heard_at).filter(|time| *time > DAWN)
+    pub fn name(&self) -> &str {
+        &self.facts.name
     }
 
-    /// No channel will ask about a silence of `limit` or less, so such silences need not be kept.
-    pub(crate) fn must_resolve(&mut self, limit: Millis) {
-        self.reach = Some(self.reach.map_or(limit, |reach| reach.min(limit)));
+    #[inline(always)]
+    pub fn channels(&self) -> &[ChannelId] {
+        &self.channels
     }
 
-    /// Notes sorted signs of life. Returns whether they may have closed an earlier silence.
+    /// Whether it exists for a user: it is listed, or a message has named it.
+    pub fn is_known(&self) -> bool {
+        self.is_listed || self.facts.named_at.is_some()
+    }
+
+    pub fn heard_at(&self) -> Option<Timestamp> {
+        self.facts.heard_at
+    }
+
+    pub fn complete_until(&self) -> Option<Timestamp> {
+        self.facts.complete_until
+    }
+
+    /// Whether any on-change value depends on its signs of life.
+    pub fn holds_values(&self) -> bool {
+        self.presence.reach.is_some()
+    }
+
+    /// The time of its fifth observation.
     #[inline]
-    pub(crate) fn hear(&mut self, signs: &[Point], now: Millis) -> bool {
-        let reach = self.reach.unwrap_or(0);
-        let was_quiet = now - self.heard_at > reach;
-        let reaches_back =
-            self.life.spans().last().zip(signs.first()).is_some_and(|(last, sign)| sign.time < last.from);
-        for stretch in signs.chunk_by(|before, sign| sign.time - before.time <= reach) {
-            let last = &stretch[stretch.len() - 1];
-            self.life.add_within(Span::new(stretch[0].time, last.time), reach);
-            self.heard_at = self.heard_at.max(last.born());
+    pub fn established_at(&self) -> Option<Timestamp> {
+        self.facts
+            .earliest
+            .get(OBSERVATIONS_TO_ESTABLISH - 1)
+            .copied()
+    }
+
+    /// Notes the sorted times of new observations. Returns whether its fifth is now another.
+    #[inline]
+    pub(super) fn note_earliest(&mut self, added: &[Point]) -> bool {
+        let before = self.established_at();
+        if before.is_some_and(|fifth| fifth <= added[0].time) {
+            return false;
         }
-        was_quiet || reaches_back
+        self.facts
+            .note_earliest(added.iter().map(|point| point.time));
+        before != self.established_at()
     }
 
-    pub(crate) fn change_session(&mut self, change: SessionChange) {
-        match self.sessions.last() {
-            Some(last) if last.up == change.up => {}
-            // Sessions happen in the order they are heard of, whatever their stamps say.
-            last => self
-                .sessions
-                .push(SessionChange { time: change.time.max(last.map_or(DAWN, |last| last.time)), ..change }),
+    /// Notes sorted signs of life.
+    #[inline]
+    pub(super) fn hear(&mut self, signs: &[Point]) {
+        self.life.add(signs);
+        if self.sessions.is_empty() {
+            self.presence.add(signs);
         }
+        self.facts.heard_at = self.facts.heard_at.max(signs.last().map(Point::age_origin));
     }
 
-    pub fn is_in_session(&self) -> bool {
-        self.sessions.last().is_some_and(|change| change.up)
-    }
-
-    /// Whether it gave a sign of life within `limit` before `time`, or was in session then.
-    pub(crate) fn is_alive_before(&self, time: Millis, limit: Option<Millis>) -> bool {
-        match self.sessions[..self.sessions.partition_point(|change| change.time < time)].last() {
-            Some(change) => change.up,
-            None => self.life.latest(time - 1).zip(limit).is_some_and(|(stretch, limit)| time - stretch.to <= limit),
-        }
-    }
-
-    pub(crate) fn is_quiet_during(&self, span: Span, limit: Millis) -> bool {
-        self.life.holes(span).any(|silence| silence.length() > limit)
-    }
-
-    /// The first moment from `time` on after which the source lapsed, or may yet, and when that becomes certain.
-    pub(crate) fn lapse_from(&self, time: Millis, limit: Option<Millis>) -> (Millis, Millis) {
-        if !self.sessions.is_empty() {
-            let later = &self.sessions[self.sessions.partition_point(|change| change.time < time)..];
-            let revived_at_once =
-                |down: &SessionChange| down.time == time && later.get(1).is_some_and(|up| up.time == time);
-            return match later.iter().find(|change| !change.up && !revived_at_once(change)) {
-                Some(down) => (down.time, down.time.min(down.received)),
-                None if self.is_in_session() => (DUSK, DUSK),
-                None => (time, DAWN),
-            };
-        }
-        let limit = limit.unwrap_or(0);
-        let stretches = self.life.spans();
-        let stretches = &stretches[stretches.partition_point(|stretch| stretch.to < time)..];
-        match stretches.windows(2).find(|pair| pair[1].from - pair[0].to > limit) {
-            Some(pair) => (pair[0].to, pair[0].to + limit + 1),
-            None => {
-                let last = stretches.last().map_or(time, |stretch| stretch.to);
-                (last, last.min(self.heard_at) + limit + 1)
+    /// Makes sure that its life is kept finely enough for what `channel` may ask of it.
+    pub(super) fn provide_for(&mut self, channel: &Channel, all: &[Channel], unloaded: &SpanSet) {
+        let signs = || {
+            let own = self.channels.iter().map(|id| &all[id.index()]);
+            own.flat_map(|channel| [&channel.usable, &channel.bad])
+                .chain([&self.heartbeats])
+        };
+        for (_, regime) in channel.regimes_within(Span::ALL) {
+            let Some(limit) = regime.limit else { continue };
+            if regime.is_periodic() {
+                // A power of two, so that a limit that shrinks little by little seldom costs a pass.
+                let reach = Duration::from_millis(1 << limit.millis().max(1).ilog2());
+                if self.life.reach.is_none_or(|known| reach < known) {
+                    self.life.refine(reach, signs(), unloaded);
+                }
+                continue;
+            }
+            self.longest_hold = self.longest_hold.max(limit);
+            if self.presence.reach.is_none_or(|known| limit < known) {
+                self.presence.refine(limit, signs(), unloaded);
             }
         }
     }
 
-    /// Its latest stretches of life in `span`, in just enough detail to tell whether an on-change value still holds.
-    pub(crate) fn outline(&self, span: Span) -> Vec<Span> {
-        let Some(limit) = self.hold_limit.or(self.slow_limit) else { return vec![] };
-        let stretches = self.life.overlapping(span).chunk_by(|before, after| after.from - before.to <= limit);
-        stretches
-            .rev()
-            .take(256)
-            .map(|joined| Span::new(joined[0].from, joined[joined.len() - 1].to).clip(span))
-            .collect()
+    pub(super) fn set_sessions(&mut self, sessions: Vec<Session>) {
+        self.open_session = sessions.iter().position(|session| session.end.is_none());
+        self.sessions = sessions;
     }
 
-    pub(crate) fn restore_session(&mut self, change: SessionChange) {
-        let place =
-            self.sessions.partition_point(|other| (other.time, other.received) <= (change.time, change.received));
-        if !self.sessions[..place].iter().rev().take(2).any(|other| (other.time, other.up) == (change.time, change.up))
-        {
-            self.sessions.insert(place, change);
+    /// Returns whether no session was open.
+    pub(super) fn begin_session(&mut self, start: SessionEdge) -> bool {
+        if self.open_session.is_some() {
+            return false;
         }
+        let place = self
+            .sessions
+            .partition_point(|session| session.start.time <= start.time);
+        self.sessions.insert(place, Session { start, end: None });
+        self.open_session = Some(place);
+        true
     }
 
-    pub(crate) fn evict(&mut self, span: Span) {
+    /// Returns the session that it ended, if one was open.
+    pub(super) fn end_session(&mut self, end: SessionEdge) -> Option<Session> {
+        let session = &mut self.sessions[self.open_session.take()?];
+        session.end = Some(SessionEdge {
+            time: end.time.max(session.start.time),
+            ..end
+        });
+        Some(*session)
+    }
+
+    /// The session that vouches for a value set at `time`, or the last that could have.
+    pub(super) fn session_at(&self, time: Timestamp) -> Option<&Session> {
+        let open = self.open_session.map(|place| &self.sessions[place]);
+        let begun = || {
+            &self.sessions[..self
+                .sessions
+                .partition_point(|session| session.start.time <= time)]
+        };
+        open.filter(|open| open.start.time <= time)
+            .or_else(|| begun().last())
+    }
+
+    pub(super) fn weights(&self) -> impl Iterator<Item = (Timestamp, usize)> + '_ {
+        let lives = [&self.life, &self.presence]
+            .into_iter()
+            .flat_map(|life| life.stretches.spans().chunks(256));
+        let lives = lives.map(|spans| (spans[spans.len() - 1].to, 2 * size_of_val(spans)));
+        let fixed = size_of::<Self>() + 2 * self.facts.name.len() + size_of_val(&self.sessions[..]);
         self.heartbeats
-            .remove(Span::new(span.from, self.heartbeats.before(span.to).map_or(span.from, |last| last.time)));
-        let outline = self.outline(span);
-        self.life.remove(span);
-        outline.into_iter().for_each(|stretch| self.life.add(stretch));
-        let inside = self.sessions.partition_point(|change| change.time < span.from)
-            ..self.sessions.partition_point(|change| change.time < span.to);
-        if inside.len() > 4 {
-            self.sessions.drain(inside.start..inside.start + (inside.len() - 2) / 2 * 2);
-        }
-    }
-
-    pub(crate) fn weights(&self) -> impl Iterator<Item = (Millis, usize)> + '_ {
-        let life = self.life.spans().chunks(256).map(|spans| (spans[spans.len() - 1].to, 2 * size_of_val(spans)));
-        let fixed = size_of::<Self>() + 2 * self.name.len() + size_of_val(&self.sessions[..]);
-        self.heartbeats.weights().chain(life).chain([(DUSK, fixed)])
+            .weights()
+            .chain(lives)
+            .chain([(Timestamp::MAX, fixed)])
     }
 }

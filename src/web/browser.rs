@@ -1,6 +1,7 @@
 //! Small bridges to JavaScript.
 
-use freshgate::Millis;
+use freshgate::model::Instant;
+use freshgate::{Duration, Timestamp};
 use js_sys::{JsString, Uint8Array};
 use serde::Serialize;
 use std::cell::Cell;
@@ -30,8 +31,8 @@ thread_local! {
     static BUFFER: Cell<Vec<u8>> = const { Cell::new(vec![]) };
 }
 
-pub fn monotonic() -> Millis {
-    performance_now() as Millis
+pub fn monotonic() -> Instant {
+    Instant::after(Duration::from_millis(performance_now() as i64))
 }
 
 /// Lends a string as UTF-8, or a buffer as it is. More than `most` bytes are not copied in full.
@@ -43,14 +44,25 @@ pub fn with_bytes<T>(data: &JsValue, most: usize, read: impl FnOnce(&[u8]) -> T)
         }
     };
     let length = if data.is_string() {
-        let room_needed = (data.unchecked_ref::<JsString>().length() as usize).saturating_mul(3).min(most + 4);
+        let room_needed = (data.unchecked_ref::<JsString>().length() as usize)
+            .saturating_mul(3)
+            .min(most + 4);
         room(room_needed);
-        ENCODER.with(|encoder| encoder.encode_into(data, &mut buffer[..room_needed]).written())
+        ENCODER.with(|encoder| {
+            encoder
+                .encode_into(data, &mut buffer[..room_needed])
+                .written()
+        })
     } else {
-        let bytes = data.dyn_ref::<Uint8Array>().cloned().unwrap_or_else(|| Uint8Array::new(data));
+        let bytes = data
+            .dyn_ref::<Uint8Array>()
+            .cloned()
+            .unwrap_or_else(|| Uint8Array::new(data));
         let length = (bytes.length() as usize).min(most + 1);
         room(length);
-        bytes.subarray(0, length as u32).copy_to(&mut buffer[..length]);
+        bytes
+            .subarray(0, length as u32)
+            .copy_to(&mut buffer[..length]);
         length
     };
     let result = read(&buffer[..length]);
@@ -68,12 +80,18 @@ pub fn to_js(value: &impl Serialize) -> Result<JsValue, JsError> {
 }
 
 /// A time from JavaScript, within the years that can be shown.
-pub fn instant(time: f64, name: &str) -> Result<Millis, JsError> {
-    let checked = freshgate::model::time::checked(time as Millis).ok().filter(|_| time.is_finite());
+pub fn timestamp(time: f64, name: &str) -> Result<Timestamp, JsError> {
+    let checked = Timestamp::checked(time as i64)
+        .ok()
+        .filter(|_| time.is_finite());
     checked.ok_or_else(|| JsError::new(&format!("{name} must be a time in epoch milliseconds")))
 }
 
 /// By the browser's own tables, which spares the bundle Rust's.
 pub fn lower_case(text: &str) -> String {
-    if text.is_ascii() { text.to_ascii_lowercase() } else { JsString::from(text).to_lower_case().into() }
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        JsString::from(text).to_lower_case().into()
+    }
 }

@@ -28,9 +28,13 @@ thread_local! {
 }
 
 pub fn context_of(canvas: &HtmlCanvasElement, options: &str) -> CanvasRenderingContext2d {
-    let context =
-        js_sys::JSON::parse(options).and_then(|options| canvas.get_context_with_context_options("2d", &options));
-    context.ok().flatten().expect("the browser gives no 2D canvas").unchecked_into()
+    let context = js_sys::JSON::parse(options)
+        .and_then(|options| canvas.get_context_with_context_options("2d", &options));
+    context
+        .ok()
+        .flatten()
+        .expect("the browser gives no 2D canvas")
+        .unchecked_into()
 }
 
 impl Scratch {
@@ -59,11 +63,20 @@ impl Scratch {
         context.clear_rect(0.0, 0.0, SIDE.into(), SIDE.into());
         context.set_font(&format!("{size}px {FONT}"));
         context.set_fill_style_str("black");
-        let advance = context.measure_text(&text).map_or(0.0, |metrics| metrics.width());
-        let (width, height) = ((advance.ceil() as u32 + 2).min(SIDE), (size * 3 / 2).min(SIDE));
+        let advance = context
+            .measure_text(&text)
+            .map_or(0.0, |metrics| metrics.width());
+        let (width, height) = (
+            (advance.ceil() as u32 + 2).min(SIDE),
+            (size * 3 / 2).min(SIDE),
+        );
         let _ = context.fill_text(&text, 1.0, f64::from(height / 2 + (size * 3 + 4) / 8));
         // Whole pixels keep the spacing even, as each glyph is drawn at one sub-pixel position only.
-        let opacity: Vec<_> = self.pixels(width, height).chunks(4).map(|pixel| pixel[3]).collect();
+        let opacity: Vec<_> = self
+            .pixels(width, height)
+            .chunks(4)
+            .map(|pixel| pixel[3])
+            .collect();
         Glyph::new(advance.round(), 1, width as usize, &opacity)
     }
 }
@@ -74,6 +87,9 @@ impl Glyphs for Scratch {
         if glyphs.len() > MOST_GLYPHS {
             glyphs.clear();
         }
-        glyphs.entry((size, character)).or_insert_with(|| Rc::new(self.draw(character, size))).clone()
+        glyphs
+            .entry((size, character))
+            .or_insert_with(|| Rc::new(self.draw(character, size)))
+            .clone()
     }
 }

@@ -35,18 +35,26 @@ fn counted(block: *mut u8, added: usize, freed: usize) -> *mut u8 {
 /// The allocator grows the memory 64 kB at a time, and each step is slow in the browser.
 /// A block that is taken and given back at once leaves it room for many.
 #[cold]
-#[expect(unsafe_code, reason = "the block is never used, and is freed with the layout that it was taken with")]
+#[expect(
+    unsafe_code,
+    reason = "the block is never used, and is freed with the layout that it was taken with"
+)]
 fn make_room(live: usize) {
     let stride = (live / 4).clamp(1 << 20, 16 << 20);
     ROOM.store(live.saturating_add(stride / 2), Relaxed);
-    let Ok(layout) = Layout::array::<u8>(stride) else { return };
+    let Ok(layout) = Layout::array::<u8>(stride) else {
+        return;
+    };
     let block = std::hint::black_box(unsafe { System.alloc(layout) });
     if !block.is_null() {
         unsafe { System.dealloc(block, layout) }
     }
 }
 
-#[expect(unsafe_code, reason = "every call goes unchanged to the system allocator")]
+#[expect(
+    unsafe_code,
+    reason = "every call goes unchanged to the system allocator"
+)]
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         counted(unsafe { System.alloc(layout) }, layout.size(), 0)
@@ -57,6 +65,10 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        counted(unsafe { System.realloc(block, layout, size) }, size, layout.size())
+        counted(
+            unsafe { System.realloc(block, layout, size) },
+            size,
+            layout.size(),
+        )
     }
 }

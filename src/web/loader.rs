@@ -2,20 +2,20 @@
 
 use crate::api::FeedCore;
 use crate::browser::{monotonic, with_bytes};
-use crate::hub::Hub;
-use freshgate::formats::{FileReader, WithoutClocks};
-use freshgate::model::time::DUSK;
+use crate::runtime::{FeedRuntime, Supply};
+use freshgate::formats::FileReader;
 use freshgate::model::{Recording, Replay};
-use freshgate::{Config, Millis, Signal};
+use freshgate::sync::SyncMessage;
+use freshgate::{Config, Duration, Timestamp};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
-const SLICE: Millis = 8;
+const SLICE: Duration = Duration::from_millis(8);
 const ROWS_AT_ONCE: usize = 4000;
 
 #[wasm_bindgen]
 pub struct Loader {
-    hub: Rc<Hub>,
+    runtime: Rc<FeedRuntime>,
     reader: FileReader,
     recording: Recording,
     is_finished: bool,
@@ -26,9 +26,18 @@ pub struct Loader {
 impl Loader {
     #[wasm_bindgen(constructor)]
     pub fn new(feed: &FeedCore) -> Result<Self, JsError> {
-        let hub = feed.hub();
-        let reader = FileReader::new(&Config::from_json(hub.feed.borrow().own_config())?, crate::zone::lookup)?;
-        Ok(Self { hub, reader, recording: Recording::default(), is_finished: false, replay: None })
+        let runtime = feed.runtime();
+        let reader = FileReader::new(
+            &Config::from_json(runtime.feed().own_config())?,
+            crate::zone::lookup,
+        )?;
+        Ok(Self {
+            runtime,
+            reader,
+            recording: Recording::default(),
+            is_finished: false,
+            replay: None,
+        })
     }
 
     pub fn push(&mut self, text: &JsValue) {
@@ -51,31 +60,52 @@ impl Loader {
         Ok(false)
     }
 
+    /// Returns whether there is more to do.
     fn step(&mut self) -> Result<bool, JsError> {
         if let Some(replay) = &mut self.replay {
-            return Ok(self.hub.deliver(|feed, wall| {
-                feed.push_with(wall, |sink| {
-                    let has_more = replay.play(&self.recording, DUSK, ROWS_AT_ONCE, &mut WithoutClocks(sink));
-                    if !has_more {
-                        sink.signal(Signal::CaughtUp { last_event: None, rejected: None });
-                    }
-                    has_more
-                })
+            return Ok(self.runtime.deliver(|feed, _, now| {
+                let has_more = feed.replay(|intake| {
+                    replay.play(&self.recording, Timestamp::MAX, ROWS_AT_ONCE, intake)
+                });
+                if has_more != Some(true) {
+                    feed.finish_loading(now.wall);
+                }
+                has_more == Some(true)
             }));
         }
         let has_more = self.reader.work(&mut self.recording)?;
         if has_more || !self.is_finished {
             return Ok(has_more);
         }
+        self.start_replay()?;
+        Ok(true)
+    }
+
+    /// The feed is not touched until now, so that a file that is refused leaves it as it was.
+    fn start_replay(&mut self) -> freshgate::model::Result<()> {
         self.recording.check_readable()?;
         let arrivals = self.recording.seal().unwrap_or_default();
-        let config = self.recording.configuration(self.hub.feed.borrow().own_config())?.for_display();
-        // Only now, so that a file that is refused leaves the feed as it was.
-        self.hub.stop_input();
-        let hello = Signal::Hello { durable: false, stored: None, first_arrival: None };
-        let opening = [hello, Signal::Config { config }, Signal::Clock { time: arrivals.to, rate: Some(0.0) }];
-        self.hub.deliver(|feed, wall| feed.push_with(wall, |sink| opening.map(|signal| sink.signal(signal))));
+        let config = self
+            .recording
+            .configuration(self.runtime.feed().own_config())?
+            .for_display();
+        self.runtime.deliver(|feed, supply, now| {
+            feed.receive(
+                now.wall,
+                SyncMessage::Replay {
+                    config: config.to_json().to_string(),
+                },
+            )?;
+            *supply = Supply::Host;
+            feed.receive(
+                now.wall,
+                SyncMessage::Clock {
+                    time: arrivals.to,
+                    speed: Some(0.0),
+                },
+            )
+        })?;
         self.replay = Some(Replay::new(&self.recording));
-        Ok(true)
+        Ok(())
     }
 }

@@ -3,7 +3,9 @@
 use crate::failure::has_failed;
 use js_sys::Array;
 use wasm_bindgen::prelude::*;
-use web_sys::{Element, IntersectionObserver, IntersectionObserverEntry, ResizeObserver, ResizeObserverEntry};
+use web_sys::{
+    Element, IntersectionObserver, IntersectionObserverEntry, ResizeObserver, ResizeObserverEntry,
+};
 
 /// Watches an element until dropped.
 pub struct Observer {
@@ -13,7 +15,13 @@ pub struct Observer {
 
 impl Observer {
     fn callback(on_entry: impl Fn(JsValue) + 'static) -> Closure<dyn FnMut(Array)> {
-        Closure::new(move |entries: Array| entries.iter().next_back().filter(|_| !has_failed()).map_or((), &on_entry))
+        Closure::new(move |entries: Array| {
+            entries
+                .iter()
+                .next_back()
+                .filter(|_| !has_failed())
+                .map_or((), &on_entry)
+        })
     }
 
     pub fn of_size(element: &Element, on_size: impl Fn(f64, f64) + 'static) -> Self {
@@ -23,16 +31,26 @@ impl Observer {
         });
         let observer = ResizeObserver::new(_callback.as_ref().unchecked_ref()).unwrap_throw();
         observer.observe(element);
-        Self { disconnect: Box::new(move || observer.disconnect()), _callback }
+        Self {
+            disconnect: Box::new(move || observer.disconnect()),
+            _callback,
+        }
     }
 
     pub fn of_visibility(element: &Element, on_change: impl Fn(bool) + 'static) -> Self {
         let _callback = Self::callback(move |entry| {
-            on_change(entry.unchecked_into::<IntersectionObserverEntry>().is_intersecting())
+            on_change(
+                entry
+                    .unchecked_into::<IntersectionObserverEntry>()
+                    .is_intersecting(),
+            )
         });
         let observer = IntersectionObserver::new(_callback.as_ref().unchecked_ref()).unwrap_throw();
         observer.observe(element);
-        Self { disconnect: Box::new(move || observer.disconnect()), _callback }
+        Self {
+            disconnect: Box::new(move || observer.disconnect()),
+            _callback,
+        }
     }
 }
 

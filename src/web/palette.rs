@@ -32,7 +32,12 @@ pub struct Palette {
 impl Palette {
     pub fn new(container: &HtmlElement) -> Self {
         let properties = vec![(PROPERTY.into(), JsValue::NULL)];
-        Self { theme: Theme::light(), version: 0, style: style_of(container), properties }
+        Self {
+            theme: Theme::light(),
+            version: 0,
+            style: style_of(container),
+            properties,
+        }
     }
 
     pub fn is_unread(&self) -> bool {
@@ -41,7 +46,8 @@ impl Palette {
 
     pub fn read(&mut self, series: usize) {
         for number in STYLED_SERIES + self.properties.len()..=series {
-            self.properties.push((format!("--freshgate-series-{number}").into(), JsValue::NULL));
+            self.properties
+                .push((format!("--freshgate-series-{number}").into(), JsValue::NULL));
         }
         let mut has_changed = false;
         for (property, last) in &mut self.properties {
@@ -52,7 +58,11 @@ impl Palette {
         if !has_changed {
             return;
         }
-        let values: Vec<_> = self.properties.iter().map(|(_, value)| value.as_string().unwrap_or_default()).collect();
+        let values: Vec<_> = self
+            .properties
+            .iter()
+            .map(|(_, value)| value.as_string().unwrap_or_default())
+            .collect();
         let listed = values.join(" then ");
         let names: Vec<_> = listed.split("then").map(str::trim).collect();
         if names.len() < FIXED_COLOURS + STYLED_SERIES || values[0].is_empty() {

@@ -1,8 +1,7 @@
 //! Time zones from `Intl`, so that the bundle carries no database of them.
 
-use freshgate::Millis;
-use freshgate::model::calendar::{Zone, midnight, utc_only};
-use freshgate::model::time::{DAY, HOUR, MINUTE, SECOND};
+use freshgate::model::calendar::{WallTime, Zone, utc_only};
+use freshgate::{Duration, Timestamp};
 use js_sys::Array;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,6 +9,9 @@ use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
 const MOST_CACHED: usize = 4000;
+/// `Intl` is asked only about years that it writes with four digits.
+const EARLIEST: Timestamp = Timestamp::from_millis(Duration::days(-20_000).millis());
+const LATEST_ASKED: Timestamp = Timestamp::from_millis(Duration::days(2_000_000).millis());
 
 #[wasm_bindgen]
 extern "C" {
@@ -25,7 +27,7 @@ extern "C" {
 
 struct IntlZone {
     format: DateTimeFormat,
-    offsets: RefCell<BTreeMap<Millis, Millis>>,
+    offsets: RefCell<BTreeMap<Timestamp, Duration>>,
 }
 
 thread_local! {
@@ -34,29 +36,43 @@ thread_local! {
 }
 
 impl IntlZone {
-    fn ask(&self, time: Millis) -> Millis {
+    fn cached(&self, time: Timestamp) -> Duration {
         let mut offsets = self.offsets.borrow_mut();
         if offsets.len() > MOST_CACHED {
             offsets.clear();
         }
         *offsets.entry(time).or_insert_with(|| {
-            let text = self.format.format(time.clamp(-20_000 * DAY, 2_000_000 * DAY) as f64);
-            let parts: Vec<Millis> =
-                text.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect();
-            let [month, day, year, hour, minute, second] = parts[..] else { return 0 };
-            let local = midnight(year as i32, month as u8, day as u8)
-                .map(|midnight| midnight + hour * HOUR + minute * MINUTE + second * SECOND);
-            local.map_or(0, |local| local - time.clamp(-20_000 * DAY, 2_000_000 * DAY))
+            self.ask(time.clamp(EARLIEST, LATEST_ASKED))
+                .unwrap_or_default()
         })
+    }
+
+    fn ask(&self, time: Timestamp) -> Option<Duration> {
+        let text = self.format.format(time.millis() as f64);
+        let parts: Vec<i64> = text
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|part| part.parse().ok())
+            .collect();
+        let [month, day, year, hour, minute, second] = parts[..] else {
+            return None;
+        };
+        let time_of_day =
+            Duration::hours(hour) + Duration::minutes(minute) + Duration::seconds(second);
+        let local = WallTime::new(year as i32, month as u8, day as u8, time_of_day)?;
+        Some(local.at_offset(Duration::ZERO) - time)
     }
 }
 
 impl Zone for IntlZone {
     /// Only a day on which the offset changes is looked into.
-    fn offset_at(&self, time: Millis) -> Millis {
-        let day = time - time.rem_euclid(DAY);
-        let offset = self.ask(day);
-        if offset == self.ask(day + DAY) { offset } else { self.ask(time - time.rem_euclid(MINUTE)) }
+    fn offset_at(&self, time: Timestamp) -> Duration {
+        let day = time.floor(Duration::DAY);
+        let offset = self.cached(day);
+        if offset == self.cached(day + Duration::DAY) {
+            offset
+        } else {
+            self.cached(time.floor(Duration::MINUTE))
+        }
     }
 }
 
@@ -64,16 +80,21 @@ impl Zone for IntlZone {
 struct OwnZone(js_sys::Date);
 
 impl Zone for OwnZone {
-    fn offset_at(&self, time: Millis) -> Millis {
-        self.0.set_time(time as f64);
-        (-self.0.get_timezone_offset() * MINUTE as f64) as Millis
+    fn offset_at(&self, time: Timestamp) -> Duration {
+        self.0.set_time(time.millis() as f64);
+        Duration::MINUTE.scaled(-self.0.get_timezone_offset())
     }
 }
 
 /// The empty name is the browser's own zone.
 pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
     if let Some(zone) = utc_only(name).ok().or_else(|| {
-        LATEST.with_borrow(|latest| latest.clone().filter(|latest| latest.0 == name).map(|latest| latest.1))
+        LATEST.with_borrow(|latest| {
+            latest
+                .clone()
+                .filter(|latest| latest.0 == name)
+                .map(|latest| latest.1)
+        })
     }) {
         return Ok(zone);
     }
@@ -81,14 +102,19 @@ pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
         return Ok(Rc::new(OwnZone(js_sys::Date::new_0())));
     }
     let mut options = serde_json::json!({ "hourCycle": "h23" });
-    ["year", "month", "day", "hour", "minute", "second"].iter().for_each(|part| options[part] = "numeric".into());
+    ["year", "month", "day", "hour", "minute", "second"]
+        .iter()
+        .for_each(|part| options[part] = "numeric".into());
     options["timeZone"] = name.into();
-    let Ok(Ok(format)) =
-        js_sys::JSON::parse(&options.to_string()).map(|options| DateTimeFormat::new("en-US", &options))
+    let Ok(Ok(format)) = js_sys::JSON::parse(&options.to_string())
+        .map(|options| DateTimeFormat::new("en-US", &options))
     else {
         freshgate::refuse!("timezone: {name:?} is not an IANA zone, such as \"Europe/Berlin\"");
     };
-    let zone: Rc<dyn Zone> = Rc::new(IntlZone { format, offsets: RefCell::default() });
+    let zone: Rc<dyn Zone> = Rc::new(IntlZone {
+        format,
+        offsets: RefCell::default(),
+    });
     LATEST.set(Some((name.into(), zone.clone())));
     Ok(zone)
 }
@@ -96,6 +122,10 @@ pub fn lookup(name: &str) -> freshgate::model::Result<Rc<dyn Zone>> {
 pub fn names() -> Vec<String> {
     ["UTC".into()]
         .into_iter()
-        .chain(supported_values_of("timeZone").iter().filter_map(|name| name.as_string()))
+        .chain(
+            supported_values_of("timeZone")
+                .iter()
+                .filter_map(|name| name.as_string()),
+        )
         .collect()
 }

@@ -24,7 +24,7 @@ const outage = async () => {
   return columns();
 };
 
-test("case 1: two strokes and one gap with no trace in it; the cursor gives the stale Reading", async (t) => {
+test("two strokes and one gap with no trace in it; the cursor gives the stale Reading", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(outage);
   assert.deepEqual(stretches(columns, isBlue), [
@@ -36,7 +36,7 @@ test("case 1: two strokes and one gap with no trace in it; the cursor gives the 
   await tooltip(page, /12:45:0.*a\/x 1 stale source silent, observed 12:00:02/);
 });
 
-test("case 2: a slow channel is unbroken, with or without a fast one", async (t) => {
+test("a slow channel is unbroken, with or without a fast one", async (t) => {
   const { page } = await open(t);
   for (const channels of ["a/slow", "a/slow, a/fast"]) {
     const columns = await page.evaluate(async (channels) => {
@@ -51,7 +51,7 @@ test("case 2: a slow channel is unbroken, with or without a fast one", async (t)
   }
 });
 
-test("case 3: a short hole and a spike show at every zoom", async (t) => {
+test("a short hole and a spike show at every zoom", async (t) => {
   const { page } = await open(t);
   await page.evaluate(async () => {
     await feedOf({ interval: "1s" }, 86400, {
@@ -79,7 +79,7 @@ test("case 3: a short hole and a spike show at every zoom", async (t) => {
   }
 });
 
-test("case 4: a lone reading is a dot between two gaps", async (t) => {
+test("a lone reading is a dot between two gaps", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(async () => {
     await feedOf({ interval: "1s" }, 210, {
@@ -94,7 +94,7 @@ test("case 4: a lone reading is a dot between two gaps", async (t) => {
   );
 });
 
-test("case 5: an on-change channel is flat, then steps", async (t) => {
+test("an on-change channel is flat, then steps", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(async () => {
     await feedOf({ sources: { a: { heartbeat: "30s", channels: { x: { mode: "on-change" } } } } }, 28800, {
@@ -114,7 +114,7 @@ test("case 5: an on-change channel is flat, then steps", async (t) => {
   assert.ok(columns[470].blue.length > 150);
 });
 
-test("case 6: bad readings make no dip and no bridge, and an uncertain one has its own marker", async (t) => {
+test("bad readings make no dip and no bridge, and an uncertain one has its own marker", async (t) => {
   const { page } = await open(t);
   const columns = await page.evaluate(async () => {
     const points = [
@@ -134,7 +134,7 @@ test("case 6: bad readings make no dip and no bridge, and an uncertain one has i
   await tooltip(page, /5 stale bad quality/);
 });
 
-test("case 7: stale at 3.001 in tile, tooltip, API and export", async (t) => {
+test("stale at 3.001 in tile, tooltip, API and export", async (t) => {
   const { page } = await open(t);
   const seen = (seconds) =>
     page.evaluate(async (seconds) => {
@@ -163,7 +163,7 @@ test("case 7: stale at 3.001 in tile, tooltip, API and export", async (t) => {
   assert.match(await page.locator("figcaption").textContent(), /a\/y.*never seen/);
 });
 
-test("case 8: the axis goes on with the clock, and the open gap grows", async (t) => {
+test("the axis goes on with the clock, and the open gap grows", async (t) => {
   const { page } = await open(t);
   await page.evaluate(async () => {
     await feedOf({ interval: "1s" }, 10, { "a/x": count(0, 10).map((s) => [s, s]) });
@@ -185,7 +185,7 @@ test("case 8: the axis goes on with the clock, and the open gap grows", async (t
   assert.deepEqual(await page.evaluate(() => events), ["a/x"]);
 });
 
-test("case 10: an export invents no rows, keeps the gap, and is safe in a spreadsheet", async (t) => {
+test("an export invents no rows, keeps the gap, and is safe in a spreadsheet", async (t) => {
   const { page } = await open(t);
   const csv = await page.evaluate(async () => {
     await feedOf({ interval: "1s" }, 20, {
@@ -200,7 +200,7 @@ test("case 10: an export invents no rows, keeps the gap, and is safe in a spread
   assert.equal(rows.at(-1), "2026-07-03T17:30:05+05:30,s,'=b(),,,stale,,,silent,,");
 });
 
-test("case 12: every order of arrival gives the same pixels", async (t) => {
+test("every order of arrival gives the same pixels", async (t) => {
   const { page } = await open(t);
   const pictures = await page.evaluate(async () => {
     const orders = (items) =>
@@ -222,7 +222,7 @@ test("case 12: every order of arrival gives the same pixels", async (t) => {
   assert.deepEqual(pictures, [24, 1, true]);
 });
 
-test("case 18: the repeated autumn hour is two points an hour apart, each with its offset", async (t) => {
+test("the repeated autumn hour is two points an hour apart, each with its offset", async (t) => {
   const { page } = await open(t, { context: { timezoneId: "America/New_York" } });
   const columns = await page.evaluate(async () => {
     const start = (Date.parse("2026-10-25T00:00:00Z") - at(0)) / 1000;
@@ -253,7 +253,7 @@ const staircase = async (parent) => {
   return element.shadowRoot.querySelector("canvas").width;
 };
 
-test("case 21: the canvas follows the pixel ratio, and the cursor picks the same reading", async (t) => {
+test("the canvas follows the pixel ratio, and the cursor picks the same reading", async (t) => {
   for (const [deviceScaleFactor, width] of [
     [1, 600],
     [2, 1200],
@@ -266,7 +266,7 @@ test("case 21: the canvas follows the pixel ratio, and the cursor picks the same
   }
 });
 
-test("case 23: the tooltip is right inside two shadow roots, scaled to a half", async (t) => {
+test("the tooltip is right inside two shadow roots, scaled to a half", async (t) => {
   const { page } = await open(t);
   await page.evaluate(() => {
     const nest = (parent) => parent.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
@@ -278,7 +278,7 @@ test("case 23: the tooltip is right inside two shadow roots, scaled to a half", 
   await tooltip(page, /113 live/);
 });
 
-test("case 27: a named chart steps through readings and gaps by keyboard, and a table has the same facts", async (t) => {
+test("a named chart steps through readings and gaps by keyboard, and a table has the same facts", async (t) => {
   const { page } = await open(t);
   await page.evaluate(outage);
   await page.getByRole("application", { name: "Chart of a/x" }).focus();

@@ -7,7 +7,7 @@ import { inBrowser } from "./page.js";
 const open = inBrowser();
 const reading = () => ({ source: "a", channel: "x", value: Math.random() });
 
-test("case 22: 40 elements share one socket and one wasm instance, and those off screen are not drawn", async (t) => {
+test("40 elements share one socket and one wasm instance, and those off screen are not drawn", async (t) => {
   const { page, server } = await open(t, { context: { viewport: { width: 800, height: 790 } } });
   await page.evaluate((src) => {
     document.body.innerHTML =
@@ -29,7 +29,7 @@ test("case 22: 40 elements share one socket and one wasm instance, and those off
   await eventually(async () => (await drawn()).includes(39));
 });
 
-test("case 24: a strict CSP is not violated, and a missing permission is named", async (t) => {
+test("a strict CSP is not violated, and a missing permission is named", async (t) => {
   const pages = {
     "/": `<!doctype html><script type="module" src="/freshgate.js"></script><freshgate-dashboard src="demo"></freshgate-dashboard>`,
   };
@@ -45,7 +45,7 @@ test("case 24: a strict CSP is not violated, and a missing permission is named",
   await (await under("default-src 'self'")).page.getByText("Add 'wasm-unsafe-eval'").waitFor();
 });
 
-test("case 25: attaching and detaching before the wasm loads, then moving, leaves one chart with its history", async (t) => {
+test("attaching and detaching before the wasm loads, then moving, leaves one chart with its history", async (t) => {
   const { page, server } = await open(t);
   await page.evaluate(async (src) => {
     globalThis.element = Object.assign(document.createElement("freshgate-chart"), { src, channels: "a/x" });

@@ -37,7 +37,7 @@ function stream(t, server) {
   return () => clearInterval(timer);
 }
 
-test("case 13: a hidden tab or element loses nothing, and redraws once on its return", async (t) => {
+test("a hidden tab or element loses nothing, and redraws once on its return", async (t) => {
   for (const hiding of ["tab", "element"]) {
     const { page, server } = await connect(t, { handSet: true });
     await page.evaluate((hiding) => {
@@ -63,7 +63,7 @@ test("case 13: a hidden tab or element loses nothing, and redraws once on its re
   }
 });
 
-test("case 14: a feed that stops sending its clock is lost within 15 s, and the span is disconnected", async (t) => {
+test("a feed that stops sending its clock is lost within 15 s, and the span is disconnected", async (t) => {
   const { page, server } = await connect(t, { config: { interval: "100ms", stale: "2s" } });
   const stop = stream(t, server);
   await eventually(async () => (await channel(page))?.counts.stored > 5);
@@ -78,7 +78,7 @@ test("case 14: a feed that stops sending its clock is lost within 15 s, and the 
   assert.deepEqual(server.heard, [], "nothing is sent to someone else's socket");
 });
 
-test("case 14: after the wall clock jumps 8 h nothing shows live, and the feed's clock then sets it right", async (t) => {
+test("after the wall clock jumps 8 h nothing shows live, and the feed's clock then sets it right", async (t) => {
   const { page, server } = await connect(t);
   stream(t, server);
   await eventually(async () => (await channel(page))?.reading.state === "live");
@@ -94,7 +94,7 @@ test("case 14: after the wall clock jumps 8 h nothing shows live, and the feed's
   assert.ok(Math.abs((await page.evaluate(() => feed.report().now)) - Date.now()) < 2000);
 });
 
-test("case 15: the stream carries on after a reconnect and a broken frame", async (t) => {
+test("the stream carries on after a reconnect and a broken frame", async (t) => {
   const { page, server } = await connect(t, { handSet: true });
   await page.evaluate(() => (globalThis.clock = at(30)));
   server.send(readings(0, 10));
@@ -109,7 +109,7 @@ test("case 15: the stream carries on after a reconnect and a broken frame", asyn
 });
 
 // That no task takes over 50 ms is measured in benches/browser.js.
-test("case 16: a burst of backfill shows a notice and does not stretch the allowance", async (t) => {
+test("a burst of backfill shows a notice and does not stretch the allowance", async (t) => {
   const { page, server } = await connect(t, { config: { interval: "100ms", stale: "5s" } });
   stream(t, server);
   await eventually(async () => (await channel(page))?.counts.stored > 10);
@@ -122,7 +122,7 @@ test("case 16: a burst of backfill shows a notice and does not stretch the allow
   assert.ok((await channel(page)).lateness.allowanceMs < 2000);
 });
 
-test("case 17: over seven simulated days, memory levels off and a dead channel keeps its Reading", async (t) => {
+test("over seven simulated days, memory levels off and a dead channel keeps its Reading", async (t) => {
   const { page, server } = await connect(t, { handSet: true, config: { interval: "10s", memory: "4MB" } });
   const session = await page.context().newCDPSession(page);
   const sizes = [];

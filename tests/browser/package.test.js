@@ -48,7 +48,7 @@ async function showsLiveData(t, options, name = "gateway-1/vibration") {
   return page;
 }
 
-test("case 26: a plain script on a sub-path, and an import in bare Node", async (t) => {
+test("a plain script on a sub-path, and an import in bare Node", async (t) => {
   const pages = {
     "/plant/page.html": `<script type="module" src="lib/freshgate/www/dist/freshgate.js"></script>${chart}`,
   };
@@ -62,7 +62,7 @@ test("case 26: a plain script on a sub-path, and an import in bare Node", async 
   assert.equal(JSON.parse(readFileSync(join(root, "package.json"))).dependencies, undefined);
 });
 
-test("case 26: React in strict mode under Vite, in development and built", async (t) => {
+test("React in strict mode under Vite, in development and built", async (t) => {
   const options = { root: app, configFile: false, logLevel: "error" };
   const server = await (
     await createServer({ ...options, server: { host: "127.0.0.1", port: await freePort() } })
@@ -78,7 +78,7 @@ test("case 26: React in strict mode under Vite, in development and built", async
   await showsLiveData(t, { url: "/built/index.html", serve: { folders: { "/built/": join(app, "dist") } } });
 });
 
-test("case 26: webpack", async (t) => {
+test("webpack", async (t) => {
   writeFileSync(join(app, "entry.js"), 'import "freshgate";');
   const stats = await promisify(webpack)({
     mode: "production",

@@ -58,7 +58,7 @@ async function inWasm({ config, messages, checks }) {
   let now = messages[0].received;
   const feed = await Feed.create({ config, now: () => now });
   const events = [];
-  for (const type of ["ready", "overdue", "corrected", "revoked", "stale", "live"])
+  for (const type of ["ready", "overdue", "unknown", "corrected", "revoked", "stale", "live"])
     feed.addEventListener(type, (event) => events.push(event.detail));
   const seen = checks.map((check) => {
     while (messages[0]?.received <= check.now) {

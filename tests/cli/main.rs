@@ -1,7 +1,11 @@
 //! The `freshgate` command, as a user runs it, against real stores and a real broker.
 
+mod clock;
 mod commands;
+mod gate;
 mod guards;
+mod migration;
+mod past;
 mod serve;
 mod services;
 mod support;

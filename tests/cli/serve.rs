@@ -1,78 +1,13 @@
 //! One suite for both stores, then what is particular to each.
 
-use crate::services::{Broker, Postgres, sql};
+use crate::gate::{Gate, await_window, full, on_both_stores, two_sources, window};
+use crate::services::{Broker, Postgres};
 use crate::support::{BINARY, Folder, NOON, Server, agent, eventually, now, outcome, run};
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
-
-
-struct Gate {
-    store: String,
-    config: String,
-}
-
-impl Gate {
-    fn new(folder: &Folder, store: &str, config: &Json) -> Self {
-        Self { store: store.into(), config: folder.write("gate.json", config.to_string()) }
-    }
-
-    fn arguments(&self) -> [&str; 5] {
-        ["serve", "--store", &self.store, "--config", &self.config]
-    }
-
-    fn start(&self) -> Server {
-        Server::start(&self.arguments())
-    }
-
-    fn sql(&self, query: &str) -> Vec<i64> {
-        sql(&self.store, query)
-    }
-
-    /// The start of each window that a stored `ready` event announces.
-    fn announced(&self) -> Vec<i64> {
-        let start = "CAST(substr(body, 44, 13) AS BIGINT)";
-        self.sql(&format!("SELECT {start} FROM freshgate_events WHERE body LIKE '{{\"type\":\"ready\"%' ORDER BY 1"))
-    }
-}
-
-fn two_sources() -> Json {
-    json!({ "window": "1s", "debounce": "30ms", "interval": "100ms", "coverage": 1, "allowance": "0s", "sources": { "a": { "channels": { "x": {} } }, "b": { "channels": { "x": {} } } } })
-}
-
-/// All that `source` owes the window at `start`.
-fn full(source: &str, start: i64) -> Json {
-    json!({ "source": source, "channel": "x", "times": (0..10).map(|step| start + 100 * step).collect::<Vec<_>>(), "values": vec![start % 977; 10] })
-}
-
-fn window(server: &Server, start: i64) -> Json {
-    server.json(&format!("/window?time={start}"))
-}
-
-fn await_window(server: &Server, start: i64, key: &str, value: impl Into<Json>) -> Json {
-    let value = value.into();
-    eventually(&format!("{key} {value}"), || Some(window(server, start)).filter(|window| window[key] == value))
-}
-
-macro_rules! on_both_stores {
-    ($($test:ident),*) => {
-        mod on_sqlite {
-            $(#[test]
-            fn $test() {
-                let folder = super::Folder::new();
-                super::$test(&folder, &folder.path("gate.db"));
-            })*
-        }
-        mod on_postgres {
-            $(#[test]
-            fn $test() {
-                super::$test(&super::Folder::new(), &super::Postgres::new().url());
-            })*
-        }
-    };
-}
 
 on_both_stores!(
     a_pipeline_can_wait_query_and_follow,
@@ -88,16 +23,32 @@ on_both_stores!(
 fn a_pipeline_can_wait_query_and_follow(folder: &Folder, store: &str) {
     let gate = Gate::new(folder, store, &two_sources());
     let server = gate.start();
-    let wait = |timeout| run(&["wait", "--url", &server.url, "--window", "2026-07-03T12:00:00Z", "--timeout", timeout]);
+    let wait = |timeout| {
+        run(&[
+            "wait",
+            "--url",
+            &server.url,
+            "--window",
+            "2026-07-03T12:00:00Z",
+            "--timeout",
+            timeout,
+        ])
+    };
     assert_eq!(
         server.post(full("a", NOON)),
-        (200, "{\"accepted\":10,\"setAside\":0,\"rejected\":0,\"errors\":[]}\n".into())
+        (
+            200,
+            "{\"accepted\":10,\"setAside\":0,\"rejected\":0,\"conflicts\":0,\"errors\":[]}\n"
+                .into()
+        )
     );
     let (code, _, error) = wait("300ms");
     assert!(code == 1 && error.ends_with("missing: b\n"), "{error}");
 
     let mut socket = server.socket("/ingest");
-    let lines = (0..10).map(|step| format!("b x=1 {}000000\n", NOON + 100 * step)).collect::<String>();
+    let lines = (0..10)
+        .map(|step| format!("b x=1 {}000000\n", NOON + 100 * step))
+        .collect::<String>();
     socket.send(lines.into_bytes().into()).unwrap();
     let mut frames: Vec<_> = (0..2).map(|_| socket.read().unwrap()).collect();
     frames.sort_by_key(tungstenite::Message::is_ping);
@@ -105,36 +56,65 @@ fn a_pipeline_can_wait_query_and_follow(folder: &Folder, store: &str) {
     assert_eq!(wait("20s").0, 0);
     assert_eq!(gate.sql("SELECT window_start FROM freshness_ready"), [NOON]);
     assert_eq!(
-        gate.sql(&format!("SELECT observed_at FROM freshness_evidence WHERE window_start = {NOON}")),
+        gate.sql(&format!(
+            "SELECT observed_at FROM freshness_evidence WHERE window_start = {NOON}"
+        )),
         [NOON + 900; 2]
     );
 
     // A revision spoils the window, and a CSV mends it.
-    server.post(json!({ "source": "a", "channel": "x", "time": NOON, "value": null, "revision": 1 }));
+    server
+        .post(json!({ "source": "a", "channel": "x", "time": NOON, "value": null, "revision": 1 }));
     assert_eq!(gate.sql("SELECT window_start FROM freshness_ready"), [0; 0]);
-    assert_eq!(server.post(format!("time,source,x\n{},a,5\n", NOON + 50)).0, 200);
+    assert_eq!(
+        server
+            .post(format!(
+                "time,source,channel,value,revision\n{NOON},a,x,5,2\n"
+            ))
+            .0,
+        200
+    );
     assert_eq!(wait("20s").0, 0);
 
     let follow = |after: &str| {
-        let stream = agent().get(format!("{}/events", server.url)).header("Last-Event-ID", after).call().unwrap();
-        let lines = BufReader::new(stream.into_body().into_reader()).lines().map(Result::unwrap);
+        let stream = agent()
+            .get(format!("{}/events", server.url))
+            .header("Last-Event-ID", after)
+            .call()
+            .unwrap();
+        let lines = BufReader::new(stream.into_body().into_reader())
+            .lines()
+            .map(Result::unwrap);
         lines
             .filter_map(|line| serde_json::from_str::<Json>(line.strip_prefix("data: ")?).ok())
             .filter(|event| event["start"] == NOON)
     };
     let events: Vec<_> = follow("0").take(3).collect();
-    assert_eq!(events.iter().map(|event| &event["type"]).collect::<Vec<_>>(), ["ready", "revoked", "ready"]);
-    assert_eq!(follow(&events[1]["seq"].to_string()).next().as_ref(), Some(&events[2]));
+    assert_eq!(
+        events
+            .iter()
+            .map(|event| &event["type"])
+            .collect::<Vec<_>>(),
+        ["ready", "revoked", "ready"]
+    );
+    assert_eq!(
+        follow(&events[1]["seq"].to_string()).next().as_ref(),
+        Some(&events[2])
+    );
     let metrics = server.get("/metrics").1;
     assert!(
-        metrics.contains("freshgate_observations_total{channel=\"a/x\"} 11\n") && metrics.contains("freshgate_up 1\n"),
+        metrics.contains("freshgate_observations_total{channel=\"a/x\"} 10\n")
+            && metrics.contains("freshgate_up 1\n"),
         "{metrics}"
     );
 }
 
 fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
-    let gate =
-        Gate::new(folder, store, &json!({ "window": "1h", "debounce": "0s", "required": ["a'); DROP TABLE x;--"] }));
+    let gate = Gate::new(
+        folder,
+        store,
+        &json!({ "window": "1h", "debounce": "0s", "required": ["a'); DROP TABLE x;--"] }),
+    );
     let server = gate.start();
     let source = "a'); DROP TABLE x;--";
     let mut messages: Vec<_> = (0..40).chain(90..99).map(|minute| json!({ "source": source, "channel": "x", "time": NOON + minute * 60_000, "value": 0.1 * minute as f64 })).collect();
@@ -148,7 +128,12 @@ fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
         json!({ "source": "orders", "time": now() + 3_600_000 }),
         json!({ "source": "orders", "time": "never" }),
     ]);
-    assert!(server.post(json!(messages)).1.starts_with(r#"{"accepted":55,"setAside":1,"rejected":1,"#));
+    assert!(
+        server
+            .post(json!(messages))
+            .1
+            .starts_with(r#"{"accepted":55,"setAside":1,"rejected":1,"#)
+    );
     await_window(&server, NOON, "state", "ready");
     let facts = |server: &Server| {
         let report = server.json(&format!("/report?from={NOON}&to={}", NOON + 7_200_000));
@@ -163,7 +148,12 @@ fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
             ])
         };
         (
-            report["channels"].as_array().unwrap().iter().map(channel).collect::<Vec<_>>(),
+            report["channels"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(channel)
+                .collect::<Vec<_>>(),
             report["windows"].clone(),
             report["rejected"].clone(),
         )
@@ -175,7 +165,10 @@ fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
 }
 
 fn fifty_kills_lose_and_double_nothing(folder: &Folder, store: &str) {
-    let (gate, mut random) = (Gate::new(folder, store, &two_sources()), fastrand::Rng::with_seed(7));
+    let (gate, mut random) = (
+        Gate::new(folder, store, &two_sources()),
+        fastrand::Rng::with_seed(7),
+    );
     let mut acknowledged = [0, 0];
     for _ in 0..50 {
         let server = gate.start();
@@ -184,7 +177,13 @@ fn fifty_kills_lose_and_double_nothing(folder: &Folder, store: &str) {
             for (source, next) in ["a", "b"].into_iter().zip(&mut acknowledged) {
                 // What was not acknowledged is sent again in the next round; what was, never.
                 scope.spawn(|| {
-                    while outcome(agent().post(&url).send(full(source, NOON + *next * 1000).to_string())).0 == 200 {
+                    while outcome(
+                        agent()
+                            .post(&url)
+                            .send(full(source, NOON + *next * 1000).to_string()),
+                    )
+                    .0 == 200
+                    {
                         *next += 1;
                     }
                 });
@@ -194,21 +193,29 @@ fn fifty_kills_lose_and_double_nothing(folder: &Folder, store: &str) {
         });
     }
     let complete = acknowledged[0].min(acknowledged[1]);
-    assert!(complete > 100, "there was hardly any load: {acknowledged:?}");
+    assert!(
+        complete > 100,
+        "there was hardly any load: {acknowledged:?}"
+    );
     let server = gate.start();
-    for (source, windows) in ["a", "b"].into_iter().zip(acknowledged) {
+    for (channel, windows) in (1..).zip(acknowledged) {
         let query = format!(
-            "SELECT count(*) FROM freshgate_observations o, freshgate_channels c WHERE o.channel = c.id AND c.source = '{source}' AND time < {}",
+            "SELECT count(*) FROM freshgate_observations WHERE channel = {channel} AND time < {}",
             NOON + windows * 1000
         );
         assert_eq!(gate.sql(&query), [10 * windows]);
     }
     let expected: Vec<_> = (0..complete).map(|index| NOON + index * 1000).collect();
     eventually("every complete window is ready", || {
-        gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1").starts_with(&expected).then_some(())
+        gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1")
+            .starts_with(&expected)
+            .then_some(())
     });
     drop(server);
-    assert_eq!(gate.announced(), gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1"));
+    assert_eq!(
+        gate.announced(),
+        gate.sql("SELECT window_start FROM freshness_ready ORDER BY 1")
+    );
 }
 
 fn late_data_reaches_windows_that_have_left_memory(folder: &Folder, store: &str) {
@@ -220,7 +227,12 @@ fn late_data_reaches_windows_that_have_left_memory(folder: &Folder, store: &str)
         let starts = (batch * 100..batch * 100 + 100).map(|index| NOON + index * 1000);
         server.post(
             starts
-                .flat_map(|start| [full("a", start), full("b", if start == NOON + 5000 { NOON } else { start })])
+                .flat_map(|start| {
+                    [
+                        full("a", start),
+                        full("b", if start == NOON + 5000 { NOON } else { start }),
+                    ]
+                })
                 .collect::<Json>(),
         );
         await_window(&server, NOON + (batch * 100 + 99) * 1000, "state", "ready");
@@ -228,9 +240,17 @@ fn late_data_reaches_windows_that_have_left_memory(folder: &Folder, store: &str)
     assert!(server.json("/report")["notLoaded"][0]["to"].as_i64() > Some(NOON + 1_000_000));
     server.post(json!([full("b", NOON + 5000), full("a", NOON + 6000), { "source": "a", "channel": "x", "time": NOON + 7050, "value": 1 }]));
     await_window(&server, NOON + 5000, "state", "ready");
-    assert_eq!(await_window(&server, NOON + 7000, "revision", 1)["sources"]["a"]["count"], 11);
+    assert_eq!(
+        await_window(&server, NOON + 7000, "revision", 1)["sources"]["a"]["count"],
+        11
+    );
     assert_eq!(window(&server, NOON + 6000)["revision"], 0);
-    assert_eq!(gate.announced(), (0..2000).map(|index| NOON + index * 1000).collect::<Vec<_>>());
+    assert_eq!(
+        gate.announced(),
+        (0..2000)
+            .map(|index| NOON + index * 1000)
+            .collect::<Vec<_>>()
+    );
 }
 
 fn a_new_configuration_takes_no_release_back(folder: &Folder, store: &str) {
@@ -243,10 +263,23 @@ fn a_new_configuration_takes_no_release_back(folder: &Folder, store: &str) {
     config["sources"]["a"]["channels"]["new"] = json!({});
     let gate = Gate::new(folder, store, &config);
     let server = gate.start();
-    server.post(json!([{ "source": "a", "channel": "new", "value": 1 }, { "source": "c", "value": 1 }]));
+    server.post(
+        json!([{ "source": "a", "channel": "new", "value": 1 }, { "source": "c", "value": 1 }]),
+    );
     assert_eq!(
-        (gate.sql("SELECT window_start FROM freshness_ready"), &window(&server, NOON + 1000)["missing"]),
-        (vec![NOON], &json!(["a", "b", "c"]))
+        (
+            gate.sql("SELECT window_start FROM freshness_ready"),
+            &window(&server, NOON + 1000)["missing"]
+        ),
+        (vec![NOON], &json!(["a", "b"]))
+    );
+    assert_eq!(
+        window(&server, now())["missing"].as_array().unwrap()[..2],
+        ["a", "b"]
+    );
+    assert_eq!(
+        window(&server, now() + 1000)["missing"],
+        json!(["a", "b", "c"])
     );
 }
 
@@ -258,7 +291,11 @@ fn downtime_is_disconnected_and_blames_nobody(folder: &Folder, store: &str) {
     );
     let stream = |server: &Server| {
         (0..20).for_each(|_| {
-            (drop(server.post(json!({ "source": "a", "value": 1 }))), std::thread::sleep(Duration::from_millis(40))).1
+            (
+                drop(server.post(json!({ "source": "a", "value": 1 }))),
+                std::thread::sleep(Duration::from_millis(40)),
+            )
+                .1
         })
     };
     stream(&gate.start());
@@ -266,10 +303,17 @@ fn downtime_is_disconnected_and_blames_nobody(folder: &Folder, store: &str) {
     std::thread::sleep(Duration::from_millis(2500));
     let server = gate.start();
     stream(&server);
-    let report = server.json(&format!("/report?from={}&to={}", stopped - 500, stopped + 2000));
+    let report = server.json(&format!(
+        "/report?from={}&to={}",
+        stopped - 500,
+        stopped + 2000
+    ));
     assert_eq!(report["channels"][0]["gaps"][0]["reason"], "disconnected");
     assert_eq!(
-        (&window(&server, stopped + 1200)["state"], &report["sources"][0]["missing"]),
+        (
+            &window(&server, stopped + 1200)["state"],
+            &report["sources"][0]["missing"]
+        ),
         (&json!("unknown"), &json!(0))
     );
 }
@@ -278,7 +322,12 @@ fn retention_deletes_old_windows_and_refuses_their_data(folder: &Folder, store: 
     let recent = now() / 1000 * 1000 - 60_000;
     let gate = Gate::new(folder, store, &two_sources());
     let server = gate.start();
-    server.post(json!([full("a", NOON), full("b", NOON), full("a", recent), full("b", recent)]));
+    server.post(json!([
+        full("a", NOON),
+        full("b", NOON),
+        full("a", recent),
+        full("b", recent)
+    ]));
     await_window(&server, recent, "state", "ready");
     drop(server);
 
@@ -295,23 +344,43 @@ fn retention_deletes_old_windows_and_refuses_their_data(folder: &Folder, store: 
         "each channel keeps its last old observation"
     );
     let (status, receipt) = server.post(full("a", NOON));
-    assert!(status == 400 && receipt.contains("`retention`"), "{receipt}");
+    assert!(
+        status == 400 && receipt.contains("`retention`"),
+        "{receipt}"
+    );
 }
 
 fn a_store_from_elsewhere_is_refused_by_name(folder: &Folder, store: &str) {
     let gate = Gate::new(folder, store, &two_sources());
     gate.start().post(full("a", NOON));
-    assert!(run(&["serve", "--store", store, "--listen", "127.0.0.1:0"]).2.contains("set `window = \"1s\"`"));
+    assert!(
+        run(&["serve", "--store", store, "--listen", "127.0.0.1:0"])
+            .2
+            .contains("set `window = \"1s\"`")
+    );
     gate.sql("UPDATE freshgate_meta SET value = 99 WHERE key = 'schema' RETURNING value");
-    assert!(run(&[&gate.arguments()[..], &["--listen", "127.0.0.1:0"]].concat()).2.contains("schema version 99"));
+    assert!(
+        run(&[&gate.arguments()[..], &["--listen", "127.0.0.1:0"]].concat())
+            .2
+            .contains("schema version 99")
+    );
 }
 
 #[test]
 fn a_second_server_refuses_to_start_on_sqlite() {
     let folder = Folder::new();
     let _first = Server::start(&["serve", "--store", &folder.path("gate.db")]);
-    let (code, _, error) = run(&["serve", "--store", &folder.path("gate.db"), "--listen", "127.0.0.1:0"]);
-    assert!(code == 2 && error.contains("another freshgate is serving"), "{error}");
+    let (code, _, error) = run(&[
+        "serve",
+        "--store",
+        &folder.path("gate.db"),
+        "--listen",
+        "127.0.0.1:0",
+    ]);
+    assert!(
+        code == 2 && error.contains("another freshgate is serving"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -328,7 +397,19 @@ fn a_standby_takes_over_on_postgres_and_announces_each_window_once() {
     // This one is still settling when its server dies.
     first.post(json!([full("a", NOON + 1000), full("b", NOON + 1000)]));
     drop(first);
-    assert_eq!(run(&["wait", "--url", &second.url, "--window", &(NOON + 1000).to_string(), "--timeout", "20s"]).0, 0);
+    assert_eq!(
+        run(&[
+            "wait",
+            "--url",
+            &second.url,
+            "--window",
+            &(NOON + 1000).to_string(),
+            "--timeout",
+            "20s"
+        ])
+        .0,
+        0
+    );
     assert_eq!(gate.announced(), [NOON, NOON + 1000]);
 }
 
@@ -339,7 +420,10 @@ fn a_lost_database_gives_errors_and_then_recovers() {
     let server = gate.start();
     assert_eq!(server.post(full("a", NOON)).0, 200);
     postgres.crash();
-    assert_eq!([server.post(full("b", NOON)).0, server.get("/report").0], [503, 503]);
+    assert_eq!(
+        [server.post(full("b", NOON)).0, server.get("/report").0],
+        [503, 503]
+    );
     assert!(server.get("/metrics").1.contains("freshgate_up 0"));
     postgres.start();
     let missing = eventually("it recovers", || {
@@ -366,7 +450,11 @@ fn a_full_disk_gives_errors_and_then_recovers() {
     let limit = |size: &str| {
         assert!(
             Command::new("prlimit")
-                .args(["--pid", &server.process.0.id().to_string(), &format!("--fsize={size}:")])
+                .args([
+                    "--pid",
+                    &server.process.0.id().to_string(),
+                    &format!("--fsize={size}:")
+                ])
                 .status()
                 .unwrap()
                 .success()
@@ -374,15 +462,21 @@ fn a_full_disk_gives_errors_and_then_recovers() {
     };
     limit("600000");
     let mut acknowledged = BTreeSet::new();
-    let refused = (0..300).map(|index| NOON + index * 1000).filter(|start| match server.post(full("a", *start)).0 {
-        200 => !acknowledged.insert(*start),
-        status => (assert_eq!(status, 503), true).1,
+    let refused = (0..300).map(|index| NOON + index * 1000).filter(|start| {
+        match server.post(full("a", *start)).0 {
+            200 => !acknowledged.insert(*start),
+            status => (assert_eq!(status, 503), true).1,
+        }
     });
     assert!(refused.take(4).count() == 4 && !acknowledged.is_empty());
     limit("unlimited");
-    eventually("it recovers", || (server.post(full("b", NOON)).0 == 200).then_some(()));
+    eventually("it recovers", || {
+        (server.post(full("b", NOON)).0 == 200).then_some(())
+    });
     await_window(&server, NOON, "state", "ready");
-    let stored = gate.sql("SELECT window_start FROM freshness_evidence WHERE source = 'a' AND observations = 10");
+    let stored = gate.sql(
+        "SELECT window_start FROM freshness_evidence WHERE source = 'a' AND observations = 10",
+    );
     assert!(acknowledged.is_subset(&stored.into_iter().collect()));
 }
 
@@ -390,39 +484,106 @@ fn a_full_disk_gives_errors_and_then_recovers() {
 fn a_broker_keeps_what_the_server_has_not_stored() {
     let (folder, broker) = (Folder::new(), Broker::new());
     let gate = Gate::new(&folder, &folder.path("gate.db"), &two_sources());
-    let start =
-        || Server::start(&[&gate.arguments()[..], &["--mqtt", &format!("mqtt://127.0.0.1:{}", broker.port)]].concat());
+    let start = || {
+        Server::start(
+            &[
+                &gate.arguments()[..],
+                &["--mqtt", &format!("mqtt://127.0.0.1:{}", broker.port)],
+            ]
+            .concat(),
+        )
+    };
     let server = start();
     eventually("it subscribes", || {
         (
-            broker.publish("plant", &full("a", NOON).to_string()),
-            server.get("/metrics").1.contains("\"a/x\"} 10\n").then_some(()),
+            broker.publish("plant", full("a", NOON).to_string()),
+            server
+                .get("/metrics")
+                .1
+                .contains("\"a/x\"} 10\n")
+                .then_some(()),
         )
             .1
     });
     drop(server);
-    broker.publish("plant", &full("b", NOON).to_string());
+    broker.publish("plant", full("b", NOON).to_string());
     broker.publish("hall/timeless", "21.5");
     let server = start();
     await_window(&server, NOON, "state", "ready");
     let timeless = eventually("the queue is read", || {
-        server.json("/report")["channels"].as_array()?.iter().find(|one| one["id"] == "hall/timeless").cloned()
+        server.json("/report")["channels"]
+            .as_array()?
+            .iter()
+            .find(|one| one["id"] == "hall/timeless")
+            .cloned()
     });
-    assert_eq!(timeless["counts"]["stored"], 0, "a queued value with no time has no known age");
+    assert_eq!(
+        timeless["counts"]["stored"], 0,
+        "a queued value with no time has no known age"
+    );
 }
 
 #[test]
 fn a_viewer_that_stops_reading_is_cut_off_while_intake_goes_on() {
     let folder = Folder::new();
     let server = Server::start(&["serve", "--store", &folder.path("gate.db")]);
-    let mut viewer = server.socket("/feed");
-    while !viewer.read().unwrap().to_text().unwrap().contains("caught-up") {}
-    // Long ids make for many frames at little cost to the store.
-    let event =
-        |step: i64| format!("{{\"source\":\"{0}\",\"channel\":\"{0}\",\"time\":{1}}}\n", "n".repeat(250), NOON + step);
-    (0..12).for_each(|batch| {
-        assert_eq!(server.post((batch * 10_000..batch * 10_000 + 10_000).map(event).collect::<String>()).0, 200)
-    });
-    let frames: Vec<_> = std::iter::from_fn(|| viewer.read().ok()).take(300).collect();
-    assert!(frames.len() < 300, "the server hangs up long before all 470 frames are sent");
+    let mut viewer = server.page();
+    // Long ids make for many bytes at little cost to the store.
+    let event = |step: i64| {
+        format!(
+            "{{\"source\":\"a\",\"id\":\"{}\",\"time\":{}}}\n",
+            "n".repeat(250),
+            NOON + step
+        )
+    };
+    for batch in 0..400 {
+        assert_eq!(
+            server
+                .post(
+                    (batch * 200..batch * 200 + 200)
+                        .map(event)
+                        .collect::<String>()
+                )
+                .0,
+            200
+        );
+        std::thread::sleep(Duration::from_millis(40));
+    }
+    let bytes: usize = std::iter::from_fn(|| viewer.read().ok())
+        .take(300)
+        .map(|frame| frame.len())
+        .sum();
+    assert!(
+        bytes < 15_000_000,
+        "the server hangs up long before all 20 MB are sent: {bytes}"
+    );
+}
+
+#[test]
+fn a_socket_without_the_subprotocol_is_told_which_to_use() {
+    let folder = Folder::new();
+    for command in [
+        &["demo"][..],
+        &["serve", "--store", &folder.path("gate.db")],
+    ] {
+        let server = Server::start(command);
+        let tungstenite::Message::Close(Some(close)) = server.socket("/feed").read().unwrap()
+        else {
+            panic!("it sent data")
+        };
+        assert!(
+            u16::from(close.code) == 4601 && close.reason.contains("freshgate.v1"),
+            "{close}"
+        );
+    }
+}
+
+#[test]
+fn a_damaged_row_is_an_error_and_not_a_zero() {
+    let folder = Folder::new();
+    let gate = Gate::new(&folder, &folder.path("gate.db"), &two_sources());
+    gate.start().post(full("a", NOON));
+    gate.sql("UPDATE freshgate_observations SET received = 'soon' RETURNING time");
+    let (code, _, error) = run(&[&gate.arguments()[..], &["--listen", "127.0.0.1:0"]].concat());
+    assert!(code == 2 && error.contains("damaged row"), "{error}");
 }

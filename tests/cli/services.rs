@@ -7,7 +7,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// Looks on the PATH, then where Debian keeps servers.
@@ -32,11 +36,22 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn new() -> Self {
-        let postgres = Self { folder: Folder::new(), port: free_port() };
-        std::fs::set_permissions(postgres.folder.0.path(), PermissionsExt::from_mode(0o777)).unwrap();
-        assert!(
-            postgres.run("initdb", &["--auth=trust", "--username=gate", "--no-sync", "--encoding=UTF8", "--locale=C"])
-        );
+        let postgres = Self {
+            folder: Folder::new(),
+            port: free_port(),
+        };
+        std::fs::set_permissions(postgres.folder.0.path(), PermissionsExt::from_mode(0o777))
+            .unwrap();
+        assert!(postgres.run(
+            "initdb",
+            &[
+                "--auth=trust",
+                "--username=gate",
+                "--no-sync",
+                "--encoding=UTF8",
+                "--locale=C"
+            ]
+        ));
         postgres.start();
         postgres
     }
@@ -59,8 +74,21 @@ impl Postgres {
     }
 
     pub fn start(&self) {
-        let options = format!("-p {} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''", self.port);
-        assert!(self.run("pg_ctl", &["start", "-w", "-l", &self.folder.path("log"), "-o", &options]));
+        let options = format!(
+            "-p {} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''",
+            self.port
+        );
+        assert!(self.run(
+            "pg_ctl",
+            &[
+                "start",
+                "-w",
+                "-l",
+                &self.folder.path("log"),
+                "-o",
+                &options
+            ]
+        ));
     }
 
     pub fn crash(&self) {
@@ -81,32 +109,89 @@ impl Drop for Postgres {
 /// Runs a query whose one column is a whole number.
 pub fn sql(store: &str, query: &str) -> Vec<i64> {
     if store.starts_with("postgres://") {
-        let rows = postgres::Client::connect(store, postgres::NoTls).unwrap().query(query, &[]).unwrap();
+        let rows = postgres::Client::connect(store, postgres::NoTls)
+            .unwrap()
+            .query(query, &[])
+            .unwrap();
         return rows.iter().map(|row| row.get(0)).collect();
     }
     let connection = rusqlite::Connection::open(store).unwrap();
     let mut statement = connection.prepare(query).unwrap();
-    statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    statement
+        .query_map([], |row| row.get(0))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
+}
+
+/// Runs any number of statements.
+pub fn run_sql(store: &str, statements: &str) {
+    match store.starts_with("postgres://") {
+        true => postgres::Client::connect(store, postgres::NoTls)
+            .unwrap()
+            .batch_execute(statements)
+            .unwrap(),
+        false => rusqlite::Connection::open(store)
+            .unwrap()
+            .execute_batch(statements)
+            .unwrap(),
+    }
 }
 
 pub struct Broker {
     pub port: u16,
     _process: Process,
-    _folder: Folder,
+    folder: Folder,
 }
 
 impl Broker {
     pub fn new() -> Self {
         let (folder, port) = (Folder::new(), free_port());
-        let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\nallow_anonymous true\n"));
-        let process =
-            Process(Command::new(program("mosquitto")).args(["-c", &settings]).stderr(Stdio::null()).spawn().unwrap());
-        eventually("the broker listens", || TcpStream::connect(("127.0.0.1", port)).ok());
-        Self { port, _process: process, _folder: folder }
+        let settings = folder.write(
+            "mosquitto.conf",
+            format!("listener {port} 127.0.0.1\nallow_anonymous true\n"),
+        );
+        let process = Process(
+            Command::new(program("mosquitto"))
+                .args(["-c", &settings])
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        eventually("the broker listens", || {
+            TcpStream::connect(("127.0.0.1", port)).ok()
+        });
+        Self {
+            port,
+            _process: process,
+            folder,
+        }
     }
 
-    pub fn publish(&self, topic: &str, payload: &str) {
-        let arguments = ["-h", "127.0.0.1", "-p", &self.port.to_string(), "-q", "1", "-t", topic, "-m", payload];
-        assert!(Command::new(program("mosquitto_pub")).args(arguments).status().unwrap().success());
+    pub fn publish(&self, topic: &str, payload: impl AsRef<[u8]>) {
+        self.publish_at("1", topic, payload);
+    }
+
+    pub fn publish_at(&self, qos: &str, topic: &str, payload: impl AsRef<[u8]>) {
+        let file = self.folder.write("payload", payload);
+        let arguments = [
+            "-h",
+            "127.0.0.1",
+            "-p",
+            &self.port.to_string(),
+            "-q",
+            qos,
+            "-t",
+            topic,
+            "-f",
+            &file,
+        ];
+        assert!(
+            Command::new(program("mosquitto_pub"))
+                .args(arguments)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }

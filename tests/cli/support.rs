@@ -1,3 +1,6 @@
+//! Runs the command, and talks to it as a server.
+
+use freshgate::sync::{self, Request, SyncMessage};
 use serde_json::Value as Json;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -8,12 +11,19 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_freshgate");
 pub const NOON: i64 = 1_783_080_000_000;
 
 pub fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap()
+        .as_millis() as i64
 }
 
 /// Exit code, standard output and standard error.
 pub fn run(arguments: &[&str]) -> (i32, String, String) {
-    let output = Command::new(BINARY).args(arguments).stdin(Stdio::null()).output().unwrap();
+    let output = Command::new(BINARY)
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
     (
         output.status.code().unwrap(),
         String::from_utf8(output.stdout).unwrap(),
@@ -43,6 +53,8 @@ impl Drop for Process {
     }
 }
 
+pub type Socket = tungstenite::WebSocket<tungstenite::stream::MaybeTlsStream<std::net::TcpStream>>;
+
 pub struct Server {
     pub url: String,
     pub process: Process,
@@ -60,7 +72,14 @@ pub fn agent() -> ureq::Agent {
 /// Status and body; status 0 where there was no answer.
 pub fn outcome(response: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> (u16, String) {
     let read = |mut response: ureq::http::Response<ureq::Body>| {
-        Ok((response.status().as_u16(), response.body_mut().with_config().limit(1 << 30).read_to_string()?))
+        Ok((
+            response.status().as_u16(),
+            response
+                .body_mut()
+                .with_config()
+                .limit(1 << 30)
+                .read_to_string()?,
+        ))
     };
     response.and_then(read).unwrap_or_default()
 }
@@ -71,10 +90,20 @@ impl Server {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
-        let url =
-            BufReader::new(child.stdout.take().unwrap()).lines().next().expect("the server did not start").unwrap();
-        Self { url, process: Process(child) }
+        let mut child = command
+            .args(["--listen", "127.0.0.1:0"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .expect("the server did not start")
+            .unwrap();
+        Self {
+            url,
+            process: Process(child),
+        }
     }
 
     pub fn get(&self, path: &str) -> (u16, String) {
@@ -89,14 +118,47 @@ impl Server {
     }
 
     pub fn post(&self, body: impl ToString) -> (u16, String) {
-        outcome(agent().post(format!("{}/ingest", self.url)).send(body.to_string()))
+        outcome(
+            agent()
+                .post(format!("{}/ingest", self.url))
+                .send(body.to_string()),
+        )
     }
 
-    pub fn socket(
-        &self,
-        path: &str,
-    ) -> tungstenite::WebSocket<tungstenite::stream::MaybeTlsStream<std::net::TcpStream>> {
-        tungstenite::connect(format!("{}{path}", self.url.replace("http", "ws"))).unwrap().0
+    /// `/feed` as a page opens it, read up to the end of its opening history.
+    pub fn page(&self) -> Socket {
+        let address = format!("{}/feed", self.url.replace("http", "ws"))
+            .parse()
+            .unwrap();
+        let request =
+            tungstenite::ClientRequestBuilder::new(address).with_sub_protocol(sync::PROTOCOL);
+        let mut socket = tungstenite::connect(request).unwrap().0;
+        socket
+            .send(sync::encode(&Request::Open { last_event: None }).into())
+            .unwrap();
+        loop {
+            let messages: Vec<SyncMessage> =
+                sync::decode(&socket.read().unwrap().into_data()).unwrap();
+            if matches!(messages.last(), Some(SyncMessage::CaughtUp { .. })) {
+                return socket;
+            }
+        }
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.process.0.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    pub fn socket(&self, path: &str) -> Socket {
+        tungstenite::connect(format!("{}{path}", self.url.replace("http", "ws")))
+            .unwrap()
+            .0
     }
 }
 

@@ -90,7 +90,10 @@ fn a_slower_rate_at_night_makes_no_gap() {
     let mut lines = String::new();
     for step in std::iter::once(0).chain(steps) {
         time += step;
-        lines += &format!("{}\n", json!({ "source": "pv", "time": time, "value": 500 }));
+        lines += &format!(
+            "{}\n",
+            json!({ "source": "pv", "time": time, "value": 500 })
+        );
     }
     let folder = Folder::new();
     let report = report_of(&["check", "--json", &folder.write("pv.ndjson", lines)]);

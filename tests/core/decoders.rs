@@ -1,57 +1,101 @@
 //! Seeded properties of every decoder: what is written is read back, and no damage makes one panic or hang.
 
-use crate::support::{NOON, cases, config, messages, record, stored, zone};
+use crate::support::{
+    Message, Messages, NOON, at, cases, causes, config, messages, record, stored, zone,
+};
 use fastrand::Rng;
-use freshgate::formats::{Decoder, Encoder, FileReader, Frames};
+use freshgate::demo::Station;
+use freshgate::engine::{Checkpoint, Patch};
+use freshgate::formats::{Decoder, FileReader};
 use freshgate::link::MqttSession;
 use freshgate::model::calendar::{Local, Utc};
-use freshgate::model::{Grade, Quality, Recording};
-use freshgate::{Config, Engine, Feed, Name, Observation, Sink, Value};
+use freshgate::model::{Batch, Grade, Quality, Recording};
+use freshgate::sync::{self, Opening, SyncMessage};
+use freshgate::{Config, Engine, Feed, Name, Observation, Sink, Span, Value};
 use serde_json::json;
 
 fn number(random: &mut Rng) -> f64 {
     let any = f64::from_bits(random.u64(..));
-    if any.is_finite() && random.bool() { any } else { (random.f64() * 1e5).round() / 100.0 }
+    if any.is_finite() && random.bool() {
+        any
+    } else {
+        (random.f64() * 1e5).round() / 100.0
+    }
 }
 
 fn folded(send: impl FnOnce(&mut Feed)) -> Vec<String> {
-    let mut feed =
-        Feed::new(json!({ "mapping": { "source": "dev", "time": "at.0", "fields": { "x": "data.x" } } }), zone)
-            .unwrap();
+    let mut feed = Feed::new(
+        json!({ "mapping": { "source": "dev", "time": "at.0", "fields": { "x": "data.x" } } }),
+        zone,
+    )
+    .unwrap();
     send(&mut feed);
-    assert_eq!(feed.engine().rejections().next(), None);
-    stored(feed.engine())
+    assert_eq!(causes(feed.query(at(NOON))), [""; 0]);
+    stored(feed.query(at(NOON)))
 }
 
 #[test]
-fn native_messages_read_back_the_same_by_the_fast_lane_and_the_general_reader() {
+fn native_messages_read_back_the_same_by_the_fast_lane_the_general_reader_and_a_server() {
     for seed in cases(300) {
-        let (mut random, mut lines, mut frames, mut direct) =
-            (Rng::with_seed(seed), Encoder::default(), Frames::default(), Engine::new(Config::default()));
-        let mut intake = direct.intake(NOON);
+        let mut random = Rng::with_seed(seed);
+        let (mut text, mut batch) = (String::new(), Batch::default());
+        let mut direct = Engine::new(Config::default());
+        let mut intake = direct.intake(at(NOON));
         for _ in 0..40 {
             let source = ["a", "naïve", "quote\"d"][random.usize(..3)];
-            let value =
-                [Some(Value::Number(number(&mut random))), Some(Value::Number(1.5)), Some(Value::Boolean(true)), None]
-                    [random.usize(..4)];
-            let grade = [Grade::GOOD, Grade::GOOD, Grade::from_flag(false), Grade::named(Quality::Uncertain, "Why")]
-                [random.usize(..4)]
+            let value = [
+                Some(Value::Number(number(&mut random))),
+                Some(Value::Number(1.5)),
+                Some(Value::Boolean(true)),
+                None,
+            ][random.usize(..4)];
+            let grade = [
+                Grade::GOOD,
+                Grade::GOOD,
+                Grade::from_flag(false),
+                Grade::named(Quality::Uncertain, "Why"),
+            ][random.usize(..4)]
             .clone();
-            let time = if random.u8(..20) == 0 { random.i64(-5000..5000) } else { NOON - random.i64(0..100_000) };
-            let observation = Observation { value, grade, revision: random.u32(..9) / 8, ..Observation::at(time, 0.0) };
-            [&mut lines as &mut dyn Sink, &mut frames, &mut intake]
-                .into_iter()
-                .for_each(|sink| sink.observe(Name::new(source, "x"), observation.clone()));
+            let time = if random.u8(..20) == 0 {
+                random.i64(400_000_000_000..500_000_000_000)
+            } else {
+                NOON - random.i64(0..100_000)
+            };
+            let observation = Observation {
+                value,
+                grade,
+                revision: random.u32(..9) / 8,
+                ..Observation::at(at(time), 0.0)
+            };
+            let mut message = json!({ "source": source, "channel": "x", "time": time, "quality": observation.grade.quality, "revision": observation.revision });
+            if let Some(value) = value {
+                message["value"] = json!(value);
+            }
+            if let Some(status) = &observation.grade.status {
+                message["status"] = json!(status);
+            }
+            text += &format!("{message}\n");
+            batch.observe(
+                Name::new(source, "x"),
+                observation.clone().arriving(at(NOON)),
+            );
+            intake.observe(Name::new(source, "x"), observation);
         }
         drop(intake);
-        let (text, mut fast) = (lines.take(), Feed::new(json!({}), zone).unwrap());
-        fast.push(NOON, text.as_bytes());
-        assert_eq!(stored(fast.engine()), stored(&direct), "seed {seed}");
+        let expected = stored(direct.query());
+        let mut fast = Feed::new(json!({}), zone).unwrap();
+        fast.push(at(NOON), text.as_bytes());
+        assert_eq!(stored(fast.query(at(NOON))), expected, "seed {seed}");
         // A mapping turns the fast lane off.
-        assert_eq!(folded(|feed| feed.push(NOON, text.as_bytes())), stored(&direct), "seed {seed}");
         assert_eq!(
-            folded(|feed| frames.finish().iter().for_each(|frame| feed.push(NOON, frame.as_bytes()))),
-            stored(&direct),
+            folded(|feed| feed.push(at(NOON), text.as_bytes())),
+            expected,
+            "seed {seed}"
+        );
+        let frame = sync::encode(&vec![SyncMessage::Arrivals(batch)]);
+        assert_eq!(
+            folded(|feed| feed.receive_frame(at(NOON), &frame).unwrap()),
+            expected,
             "seed {seed}"
         );
     }
@@ -66,35 +110,64 @@ fn any_mix_of_members_reads_the_same_by_the_fast_lane_and_the_general_reader() {
         ("timestamp", json!([NOON - 1000, 1_783_079_000.5, "soon"])),
         ("ts", json!([NOON - 2000, true])),
         ("value", json!([1.5, true, null, "2", "offline"])),
-        ("quality", json!(["good", "Good", "Bad_NoData", "odd", 192, 0, 1.5, -1, false])),
+        (
+            "quality",
+            json!(["good", "Good", "Bad_NoData", "odd", 192, 0, 1.5, -1, false]),
+        ),
         ("status", json!(["Why", 3])),
-        ("revision", json!([0, 2, 1.5, 5_000_000_000_u64, null, "SPOILT"])),
+        (
+            "revision",
+            json!([0, 2, 1.5, 5_000_000_000_u64, null, "SPOILT"]),
+        ),
         ("id", json!(["k", 4])),
         ("type", json!(["reading", "heartbeat", "notice", 1])),
-        ("unit", json!(["bar", -3.25, "SPOILT", null, "a\"b", { "nested": 1 }])),
+        (
+            "unit",
+            json!(["bar", -3.25, "SPOILT", null, "a\"b", { "nested": 1 }]),
+        ),
         ("measuredAt", json!([NOON])),
         ("v", json!([1])),
         ("times", json!([5])),
     ];
     let read = |settings, text: &str| {
-        let mut messages = vec![];
-        Decoder::new(&config(settings), zone).unwrap().frame(text.as_bytes(), &mut messages);
-        format!("{messages:?}")
+        let mut messages = Messages::default();
+        Decoder::new(&config(settings), zone)
+            .unwrap()
+            .frame(text.as_bytes(), &mut messages);
+        format!("{:?}", messages.0)
     };
     for seed in cases(5000) {
         let mut random = Rng::with_seed(seed);
-        let mut chosen: Vec<_> =
-            members.iter().enumerate().filter(|(place, _)| random.usize(..place + 4) < 3).collect();
+        let mut chosen: Vec<_> = members
+            .iter()
+            .enumerate()
+            .filter(|(place, _)| random.usize(..place + 4) < 3)
+            .collect();
         random.shuffle(&mut chosen);
         let member = |(_, (key, values)): (usize, &(&str, serde_json::Value))| {
             let values = values.as_array().unwrap();
-            (key.to_string(), values[if random.bool() { 0 } else { random.usize(..values.len()) }].clone())
+            (
+                key.to_string(),
+                values[if random.bool() {
+                    0
+                } else {
+                    random.usize(..values.len())
+                }]
+                .clone(),
+            )
         };
         let text = serde_json::Value::from_iter(chosen.into_iter().map(member)).to_string();
         let spoilt = ["007", "1e999", "+.5", "NaN", "1.", "-"][random.usize(..6)];
         let text = text.replace("\"SPOILT\"", spoilt);
-        let general = read(json!({ "dialect": "opc-da", "mapping": { "value": "absent" } }), &text);
-        assert_eq!(read(json!({ "dialect": "opc-da" }), &text), general, "{text}");
+        let general = read(
+            json!({ "dialect": "opc-da", "mapping": { "value": "absent" } }),
+            &text,
+        );
+        assert_eq!(
+            read(json!({ "dialect": "opc-da" }), &text),
+            general,
+            "{text}"
+        );
     }
 }
 
@@ -102,7 +175,12 @@ fn any_mix_of_members_reads_the_same_by_the_fast_lane_and_the_general_reader() {
 fn sparkplug(time: i64, value: f64) -> Vec<u8> {
     let mut bytes = vec![0x08];
     prost::encoding::encode_varint(time as u64, &mut bytes);
-    [&bytes[..], &[0x12, 14, 0x0A, 1, b'x', 0x20, 10, 0x69], &value.to_le_bytes()].concat()
+    [
+        &bytes[..],
+        &[0x12, 14, 0x0A, 1, b'x', 0x20, 10, 0x69],
+        &value.to_le_bytes(),
+    ]
+    .concat()
 }
 
 #[test]
@@ -110,8 +188,11 @@ fn every_format_carries_any_time_and_number() {
     for seed in cases(500) {
         let mut random = Rng::with_seed(seed);
         let (time, value) = (NOON - random.i64(0..1_000_000_000), number(&mut random));
-        let iso = Local::at(time, &Utc).rfc3339();
-        let expected = folded(|feed| feed.push_columns(NOON, "a.b/x", &[time as f64], &[value]).unwrap());
+        let iso = Local::at(at(time), &Utc).rfc3339();
+        let expected = folded(|feed| {
+            feed.push_columns(at(NOON), "a.b/x", &[time as f64], &[value])
+                .unwrap()
+        });
         for frame in [
             format!("a,tag=b x={value:e} {time}000000"),
             json!({ "name": "a", "tags": { "tag": "b" }, "fields": { "x": value }, "timestamp": time }).to_string(),
@@ -121,24 +202,31 @@ fn every_format_carries_any_time_and_number() {
             json!({ "PublisherId": "a", "DataSetWriterId": "b", "Timestamp": iso, "Payload": { "x": { "Value": value } } }).to_string(),
             json!({ "EndpointUrl": "a.b", "NodeId": "x", "Value": { "Value": value, "SourceTimestamp": iso } }).to_string(),
         ] {
-            assert_eq!(folded(|feed| feed.push(NOON, frame.as_bytes())), expected, "{frame}");
+            assert_eq!(folded(|feed| feed.push(at(NOON), frame.as_bytes())), expected, "{frame}");
         }
-        let table = format!("time;source;x\n{iso};a.b;{}\n", format!("{value:e}").replace('.', ","));
+        let table = format!(
+            "time;source;x\n{iso};a.b;{}\n",
+            format!("{value:e}").replace('.', ",")
+        );
         let rows = messages(record(table.as_bytes(), &json!({}), 7).unwrap());
         assert_eq!(
-            folded(|feed| feed.push_with(NOON, |sink| rows.into_iter().for_each(|row| row.send(sink)))),
+            folded(|feed| for row in rows {
+                if let Message::Observation(name, observation) = row {
+                    feed.replay(|intake| intake.observe(name.as_name(), observation));
+                }
+            }),
             expected,
             "{table}"
         );
         let mut engine = Engine::new(Config::default());
         Decoder::new(&Config::default(), zone).unwrap().publication(
-            NOON,
+            at(NOON),
             "spBv1.0/a/NBIRTH/b",
             &sparkplug(time, value),
             false,
-            &mut engine.intake(NOON),
+            &mut engine.intake(at(NOON)),
         );
-        assert_eq!(stored(&engine), expected);
+        assert_eq!(stored(engine.query()), expected);
     }
 }
 
@@ -146,38 +234,60 @@ fn every_format_carries_any_time_and_number() {
 fn a_file_reads_the_same_in_pieces_of_any_size() {
     let rows = || (0..12_000).map(|step| NOON + step * 1000);
     let files = [
-        rows().fold("time,a,note\r\n".to_owned(), |text, time| text + &format!("{time},{},\"x,\r\ny\"\r\n", time % 97)),
-        rows().map(|time| format!("{{\"source\":\"a\",\"time\":{time},\"value\":1.25,\"id\":\"k\"}}\n")).collect(),
+        rows().fold("time,a,note\r\n".to_owned(), |text, time| {
+            text + &format!("{time},{},\"x,\r\ny\"\r\n", time % 97)
+        }),
+        rows()
+            .map(|time| {
+                format!("{{\"source\":\"a\",\"time\":{time},\"value\":1.25,\"id\":\"k\"}}\n")
+            })
+            .collect(),
         serde_json::to_string_pretty(
-            &rows().map(|time| json!({ "source": "a", "time": time, "value": 1.25 })).collect::<Vec<_>>(),
+            &rows()
+                .map(|time| json!({ "source": "a", "time": time, "value": 1.25 }))
+                .collect::<Vec<_>>(),
         )
         .unwrap(),
-        rows().map(|time| format!("pump,unit=p1 a=1.25,b=2i {time}\n")).collect(),
+        rows()
+            .map(|time| format!("pump,unit=p1 a=1.25,b=2i {time}\n"))
+            .collect(),
     ];
     for file in files {
         let whole = record(file.as_bytes(), &json!({}), usize::MAX).unwrap();
         assert!(whole.observations() >= 12_000);
         let whole = messages(whole);
         [1, 61, 4099, 300_001].into_iter().for_each(|piece| {
-            assert!(messages(record(file.as_bytes(), &json!({}), piece).unwrap()) == whole, "{piece}")
+            assert!(
+                messages(record(file.as_bytes(), &json!({}), piece).unwrap()) == whole,
+                "{piece}"
+            )
         });
     }
 }
 
 /// Mostly routine lines, with now and then one that changes how later ones are read.
 fn eventful_file(random: &mut Rng) -> String {
-    let (is_csv, rarity, end) = (random.bool(), [50, 3000][random.usize(..2)], ["\n", "\r\n"][random.usize(..2)]);
-    let (mut text, step) =
-        (String::from(if is_csv { "time,source,a [m],b\n" } else { "" }), [1000, -1000][random.usize(..2)]);
+    let (is_csv, rarity, end) = (
+        random.bool(),
+        [50, 3000][random.usize(..2)],
+        ["\n", "\r\n"][random.usize(..2)],
+    );
+    let (mut text, step) = (
+        String::from(if is_csv { "time,source,a [m],b\n" } else { "" }),
+        [1000, -1000][random.usize(..2)],
+    );
     for row in 0..16_000 {
         // Through the hour that Berlin has twice.
         let time = 1_792_890_000_000 + (row - 12_000) * step;
-        let local = Local::at(time, &*zone("Europe/Berlin").unwrap());
+        let local = Local::at(at(time), &*zone("Europe/Berlin").unwrap());
         let (stamp, source) = (format!("{} {}", local.date(), local.seconds()), row / 5000);
         text += &match (is_csv, random.u32(..rarity * 6)) {
             (true, 0) => ["time,source,b,a [m]", "time,source,a [m],b"][random.usize(..2)].into(),
             (true, 1) => format!("{stamp},s{source},1,\"two{end}lines\""),
-            (true, 2) => format!("{stamp},s{source},2,{}", ["3", "offline"][random.usize(..2)]),
+            (true, 2) => format!(
+                "{stamp},s{source},2,{}",
+                ["3", "offline"][random.usize(..2)]
+            ),
             (true, 3) => format!("{stamp},\"never closed,1"),
             (true, 4) => "a lone\rreturn".into(),
             (true, _) => format!("{stamp},s{source},{row},"),
@@ -198,21 +308,36 @@ fn a_file_reads_the_same_on_any_number_of_threads() {
     for seed in cases(24) {
         let mut random = Rng::with_seed(seed);
         let file = eventful_file(&mut random);
-        let (mut reader, mut shared) =
-            (FileReader::new(&config(settings.clone()), zone).unwrap(), Recording::default());
+        let (mut reader, mut shared) = (
+            FileReader::new(&config(settings.clone()), zone).unwrap(),
+            Recording::default(),
+        );
         for piece in file.as_bytes().chunks(random.usize(300..30_000)) {
             reader.push(piece);
-            reader.work_in_parallel(&mut shared, random.usize(1..6)).unwrap();
+            reader
+                .work_in_parallel(&mut shared, random.usize(1..6))
+                .unwrap();
         }
         reader.read_all(b"", &mut shared).unwrap();
         let alone = record(file.as_bytes(), &settings, usize::MAX).unwrap();
         observations += alone.observations();
-        assert_eq!(shared.configuration(&settings), alone.configuration(&settings), "seed {seed}");
+        assert_eq!(
+            shared.configuration(&settings),
+            alone.configuration(&settings),
+            "seed {seed}"
+        );
         let (shared, alone) = (messages(shared), messages(alone));
-        assert_eq!(shared.iter().zip(&alone).find(|(one, other)| one != other), None, "seed {seed}");
+        assert_eq!(
+            shared.iter().zip(&alone).find(|(one, other)| one != other),
+            None,
+            "seed {seed}"
+        );
         assert_eq!(shared.len(), alone.len(), "seed {seed}");
     }
-    assert!(observations > 10_000 * cases(24).end, "too little was read to show anything: {observations}");
+    assert!(
+        observations > 10_000 * cases(24).end,
+        "too little was read to show anything: {observations}"
+    );
 }
 
 const SAMPLES: [&str; 14] = [
@@ -257,7 +382,11 @@ fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
     for _ in 0..random.usize(1..5) {
         let at = random.usize(..=bytes.len());
         let end = (at + random.usize(..14)).min(bytes.len());
-        let digits = at..at + bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let digits = at..at
+            + bytes[at..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count();
         match random.u8(..5) {
             0 => drop(bytes.drain(at..end)),
             1 => bytes.insert(at, random.u8(..)),
@@ -276,40 +405,96 @@ fn damaged_input_never_panics() {
     let mut accepted = 0;
     for seed in cases(20_000) {
         let mut random = Rng::with_seed(seed);
-        let (mut text, settings) =
-            (SAMPLES[seed as usize % SAMPLES.len()].as_bytes().to_vec(), &settings[random.usize(..2)]);
+        let (mut text, settings) = (
+            SAMPLES[seed as usize % SAMPLES.len()].as_bytes().to_vec(),
+            &settings[random.usize(..2)],
+        );
         let mut protobuf = sparkplug(NOON, 1.0);
-        let mut packets =
-            [&[0x20, 2, 1, 0, 0x90, 3, 0, 1, 0, 0x32, 7, 0, 1, b't', 0, 9, b'4', b'2', 0xD0, 0][..]].concat();
-        [&mut text, &mut protobuf, &mut packets].into_iter().for_each(|bytes| damage(bytes, &mut random));
+        let mut packets = [&[
+            0x20, 2, 1, 0, 0x90, 3, 0, 1, 0, 0x32, 7, 0, 1, b't', 0, 9, b'4', b'2', 0xD0, 0,
+        ][..]]
+        .concat();
+        [&mut text, &mut protobuf, &mut packets]
+            .into_iter()
+            .for_each(|bytes| damage(bytes, &mut random));
 
         let mut feed = Feed::new(settings.clone(), zone).unwrap();
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            feed.push(NOON, &text);
-            feed.handle_timeout(NOON + 100_000);
-            feed.engine().known_at(NOON).report();
+            feed.push(at(NOON), &text);
+            feed.handle_timeout(at(NOON + 100_000));
+            feed.known_at(at(NOON), at(NOON)).query().report(Span::ALL);
             let mut engine = Engine::new(config(settings.clone()));
             let mut decoder = Decoder::new(engine.config(), zone).unwrap();
             for kind in ["NBIRTH/n", "DDATA/n/d", "NDEATH/n"] {
-                decoder.publication(NOON, &format!("spBv1.0/g/{kind}"), &protobuf, false, &mut engine.intake(NOON));
+                decoder.publication(
+                    at(NOON),
+                    &format!("spBv1.0/g/{kind}"),
+                    &protobuf,
+                    false,
+                    &mut engine.intake(at(NOON)),
+                );
             }
-            let _ =
-                MqttSession::new(&Default::default(), "id", true, 0).unwrap().handle_bytes(0, &packets, &mut vec![]);
+            let _ = MqttSession::new(&Default::default(), "id", true, Default::default())
+                .unwrap()
+                .handle_bytes(Default::default(), &packets, &mut vec![]);
             let _ = Config::from_json_text(&String::from_utf8_lossy(&text)).map(Engine::new);
-            feed.engine().report().channels.len()
-                + crate::support::fold_file(&text, settings).map_or(0, |engine| engine.report().channels.len())
+            feed.query(at(NOON)).report(Span::ALL).channels.len()
+                + crate::support::fold_file(&text, settings)
+                    .map_or(0, |engine| engine.report().channels.len())
         }));
-        accepted += outcome.unwrap_or_else(|_| panic!("seed {seed}: {}", String::from_utf8_lossy(&text)));
+        accepted +=
+            outcome.unwrap_or_else(|_| panic!("seed {seed}: {}", String::from_utf8_lossy(&text)));
     }
-    assert!(accepted > 5000, "too much damage to reach past the first check: {accepted}");
+    assert!(
+        accepted > 5000,
+        "too much damage to reach past the first check: {accepted}"
+    );
 }
 
 #[test]
-fn a_control_message_with_an_absurd_time_is_rejected() {
-    let mut feed = Feed::new(json!({}), zone).unwrap();
-    feed.push(NOON, br#"{"type":"hello","durable":true}"#);
-    for kind in ["restoring", "restored", "disconnected"] {
-        feed.push(NOON, json!({ "type": kind, "from": i64::MIN + 8, "to": 60_000 }).to_string().as_bytes());
+fn a_damaged_frame_from_a_server_never_panics() {
+    let settings = config(Station::config());
+    let mut judge = Engine::restore(Checkpoint {
+        configs: settings.into(),
+        ..Checkpoint::default()
+    });
+    let mut station = Station::new(at(NOON + 238 * 60_000));
+    let opening = Opening {
+        configs: judge.configs().to_text(),
+        stored: Span::default(),
+        first_window: None,
+        now: at(NOON),
+        catalogue: Patch::default(),
+    };
+    station.play(at(NOON + 40_000), &mut judge.replay());
+    let sound = sync::encode(&vec![SyncMessage::Commit(Box::new(
+        judge.take_update().into_patch(),
+    ))]);
+    let mut accepted = 0;
+    for seed in cases(3000) {
+        let mut random = Rng::with_seed(seed);
+        let mut frame = sound.clone();
+        for _ in 0..3 {
+            // Names come at the start and verdicts at the end.
+            let place = [
+                random.usize(..1000),
+                frame.len() - 1 - random.usize(..200),
+                random.usize(..frame.len()),
+            ][random.usize(..3)];
+            frame[place] = frame[place] & 0x80 | random.u8(..0x80);
+        }
+        let mut feed = Feed::new(json!({}), zone).unwrap();
+        feed.receive(at(NOON), SyncMessage::Follow(Box::new(opening.clone())))
+            .unwrap();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            let is_read = feed.receive_frame(at(NOON + 40_000), &frame).is_ok();
+            feed.query(at(NOON + 50_000)).report(Span::ALL);
+            is_read
+        }));
+        accepted += usize::from(outcome.unwrap_or_else(|_| panic!("seed {seed}")));
     }
-    assert_eq!(feed.engine().rejections().filter(|one| one.cause.ends_with("out of range")).count(), 3);
+    assert!(
+        accepted > 300,
+        "too much damage to reach past the first check: {accepted}"
+    );
 }

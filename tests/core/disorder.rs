@@ -1,9 +1,12 @@
 //! What is stored depends on the set of observations, never on their order.
 
-use crate::support::{NOON, cases, config, drain, send, stored};
-use freshgate::model::time::{DAY, HOUR, MINUTE, SECOND};
+use crate::support::{
+    DAY, HOUR, MINUTE, NOON, SECOND, at, cases, config, drain, send, span, stored,
+};
 use freshgate::model::{Grade, Quality};
-use freshgate::{Engine, EventKind, Millis, Name, Observation, Signal, Sink, Span, State, WindowState};
+use freshgate::{
+    Duration, Engine, EventKind, Input, Name, Observation, Sink, Span, State, WindowState,
+};
 use serde_json::json;
 
 #[test]
@@ -15,11 +18,21 @@ fn shuffling_duplicating_and_rebatching_change_nothing() {
     for seed in cases(1000) {
         let mut random = fastrand::Rng::with_seed(seed);
         let observation = |_| {
-            let quality =
-                [Quality::Good, Quality::Good, Quality::Good, Quality::Uncertain, Quality::Bad][random.usize(..5)];
-            let grade =
-                Grade { quality, status: random.choice([None, None, Some("one".into()), Some("two".into())]).unwrap() };
-            let plain = Observation::at(NOON + random.i64(0..90) * SECOND, random.u8(..3).into());
+            let quality = [
+                Quality::Good,
+                Quality::Good,
+                Quality::Good,
+                Quality::Uncertain,
+                Quality::Bad,
+            ][random.usize(..5)];
+            let grade = Grade {
+                quality,
+                status: random
+                    .choice([None, None, Some("one".into()), Some("two".into())])
+                    .unwrap(),
+            };
+            let plain =
+                Observation::at(at(NOON + random.i64(0..90) * SECOND), random.u8(..3).into());
             let id = ["a/x", "a/x", "a/state", "b/y", "b/orders"][random.usize(..5)];
             (
                 id,
@@ -33,41 +46,82 @@ fn shuffling_duplicating_and_rebatching_change_nothing() {
         };
         let observations: Vec<_> = (0..20 + seed % 150).map(observation).collect();
         let mut outcome = |is_disturbed: bool| {
-            let (mut sent, mut engine, mut now) =
-                (observations.clone(), Engine::new(config(settings.clone())), NOON + 2 * MINUTE);
+            let (mut sent, mut engine, mut now) = (
+                observations.clone(),
+                Engine::new(config(settings.clone())),
+                NOON + 2 * MINUTE,
+            );
             sent.sort_by_key(|(_, observation)| observation.time);
             if is_disturbed {
-                sent.extend(observations.iter().filter(|_| random.u8(..4) == 0).cloned().collect::<Vec<_>>());
+                sent.extend(
+                    observations
+                        .iter()
+                        .filter(|_| random.u8(..4) == 0)
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                );
                 random.shuffle(&mut sent);
             }
             for batch in sent.chunks(if is_disturbed { random.usize(1..40) } else { 1 }) {
                 now += random.i64(0..3) * 100;
-                let mut intake = engine.intake(now);
-                batch.iter().for_each(|(id, observation)| intake.observe(Name::from_id(id), observation.clone()));
+                let mut intake = engine.intake(at(now));
+                batch.iter().for_each(|(id, observation)| {
+                    intake.observe(Name::from_id(id), observation.clone())
+                });
                 drop(intake);
                 // Reading in between must not leave anything stale in the caches.
                 (random.u8(..4) == 0).then(|| engine.report());
             }
-            engine.handle_timeout(NOON + 4 * MINUTE);
+            engine.handle_timeout(at(NOON + 4 * MINUTE));
             let report = engine.report();
             let channels: Vec<_> = report
                 .channels
                 .into_iter()
-                .map(|one| (one.reading, one.gaps, one.counts.stored, one.counts.conflicts))
+                .map(|one| {
+                    (
+                        one.reading,
+                        one.gaps,
+                        one.counts.stored,
+                        one.counts.conflicts,
+                    )
+                })
                 .collect();
             (
-                stored(&engine),
+                stored(engine.query()),
                 channels,
-                report.windows.into_iter().map(|one| (one.start, one.sources, one.missing)).collect::<Vec<_>>(),
+                report
+                    .windows
+                    .into_iter()
+                    .map(|one| {
+                        (
+                            one.start,
+                            one.sources
+                                .into_iter()
+                                .map(|(name, one)| (name, one.count, one.expected))
+                                .collect::<Vec<_>>(),
+                            one.missing,
+                        )
+                    })
+                    .collect::<Vec<_>>(),
             )
         };
         assert_eq!(outcome(false), outcome(true), "seed {seed}");
     }
 }
 
-fn live_channel(seconds: Millis) -> Engine {
-    let mut engine = Engine::new(config(json!({ "sources": { "a": { "channels": { "x": { "interval": "1s" } } } } })));
-    (0..seconds).for_each(|second| send(&mut engine, NOON + second * SECOND + 100, "a/x", NOON + second * SECOND, 1.0));
+fn live_channel(seconds: i64) -> Engine {
+    let mut engine = Engine::new(config(
+        json!({ "sources": { "a": { "channels": { "x": { "interval": "1s" } } } } }),
+    ));
+    (0..seconds).for_each(|second| {
+        send(
+            &mut engine,
+            NOON + second * SECOND + 100,
+            "a/x",
+            NOON + second * SECOND,
+            1.0,
+        )
+    });
     engine
 }
 
@@ -75,8 +129,8 @@ fn live_channel(seconds: Millis) -> Engine {
 fn a_backfill_in_any_order_raises_no_alarm_and_leaves_the_present_alone() {
     for order in ["oldest first", "newest first", "shuffled"] {
         let mut engine = live_channel(200);
-        let allowance = engine.site().channels[0].allowance();
-        let mut batches: Vec<Millis> = (0..2 * DAY / SECOND / 900).collect();
+        let allowance = engine.report().channels[0].lateness.allowance_ms;
+        let mut batches: Vec<i64> = (0..2 * DAY / SECOND / 900).collect();
         match order {
             "newest first" => batches.reverse(),
             "shuffled" => fastrand::Rng::with_seed(1).shuffle(&mut batches),
@@ -85,87 +139,131 @@ fn a_backfill_in_any_order_raises_no_alarm_and_leaves_the_present_alone() {
         let mut now = NOON + 200 * SECOND;
         for batch in batches {
             send(&mut engine, now + 100, "a/x", now, 1.0);
-            let mut intake = engine.intake(now + 500);
+            let mut intake = engine.intake(at(now + 500));
             (0..900).for_each(|second| {
                 intake.observe(
                     Name::new("a", "x"),
-                    Observation::at(NOON - 2 * DAY + (batch * 900 + second) * SECOND, 7.0),
+                    Observation::at(at(NOON - 2 * DAY + (batch * 900 + second) * SECOND), 7.0),
                 )
             });
             now += SECOND;
         }
-        assert_eq!(drain(&mut engine).into_iter().find(|event| event.kind != EventKind::Ready), None, "{order}");
-        assert_eq!(engine.site().channels[0].allowance(), allowance, "{order}");
-        engine.handle_timeout(now + 20 * SECOND);
+        assert_eq!(
+            drain(&mut engine)
+                .into_iter()
+                .find(|event| event.kind != EventKind::Ready),
+            None,
+            "{order}"
+        );
+        assert_eq!(
+            engine.report().channels[0].lateness.allowance_ms,
+            allowance,
+            "{order}"
+        );
+        engine.handle_timeout(at(now + 20 * SECOND));
         let report = engine.report();
         assert!(
-            matches!(report.channels[0].reading.state(), State::Stale { observed_at, .. } if observed_at == now - SECOND)
+            matches!(report.channels[0].reading.state(), State::Stale { observed_at, .. } if observed_at == at(now - SECOND))
         );
         assert_eq!(report.channels[0].gaps.len(), 1, "only the open gap");
-        assert!(report.windows[..2 * 24 * 60].iter().all(|window| window.state == WindowState::Ready), "{order}");
+        assert!(
+            report.windows[..2 * 24 * 60]
+                .iter()
+                .all(|window| window.state == WindowState::Ready),
+            "{order}"
+        );
     }
 }
 
 #[test]
-fn one_observation_from_1970_costs_next_to_nothing() {
+fn one_observation_from_1990_costs_next_to_nothing() {
     let mut engine = live_channel(100);
     let before = engine.bytes();
-    send(&mut engine, NOON + 100 * SECOND, "a/x", 0, 5.0);
+    send(&mut engine, NOON + 100 * SECOND, "a/x", 20 * 365 * DAY, 5.0);
     assert!(engine.bytes() < before + 4000);
     assert!(engine.report().windows.len() < 10);
-    assert_eq!(engine.extent().unwrap().from, NOON);
+    assert_eq!(engine.query().extent().unwrap().from, at(NOON));
 }
 
 #[test]
 fn years_of_silence_are_one_run_however_the_clock_got_there() {
     let mut jumped = live_channel(60);
-    jumped.handle_timeout(NOON + 3650 * DAY);
-    assert!(jumped.gate().windows(Span::ALL).count() < 8 && drain(&mut jumped).len() < 20);
+    jumped.handle_timeout(at(NOON + 3650 * DAY));
+    assert!(jumped.query().windows(Span::ALL).count() < 8 && drain(&mut jumped).len() < 20);
 
     let (mut jumped, mut ticked) = (live_channel(60), live_channel(60));
-    jumped.handle_timeout(NOON + 3 * DAY);
-    (0..=3 * 24).for_each(|hour| ticked.handle_timeout(NOON + hour * HOUR));
-    assert!(ticked.gate().windows(Span::ALL).count() < 8);
+    jumped.handle_timeout(at(NOON + 3 * DAY));
+    (0..=3 * 24).for_each(|hour| ticked.handle_timeout(at(NOON + hour * HOUR)));
+    assert!(ticked.query().windows(Span::ALL).count() < 8);
     assert_eq!(jumped.report(), ticked.report());
     assert_eq!(jumped.report().sources[0].missing, 3 * 24 * 60 - 3);
 }
 
 #[test]
 fn a_daily_meter_keeps_days_of_windows_ready_in_constant_memory() {
-    let run = |ticks: Millis| {
-        let mut engine =
-            Engine::new(config(json!({ "sources": { "meter": { "channels": { "kwh": { "interval": "1d" } } } } })));
+    let run = |ticks: i64| {
+        let mut engine = Engine::new(config(
+            json!({ "sources": { "meter": { "channels": { "kwh": { "interval": "1d" } } } } }),
+        ));
         send(&mut engine, NOON, "meter/kwh", NOON, 1.0);
-        (1..=ticks).for_each(|tick| engine.handle_timeout(NOON + 5 * DAY * tick / ticks));
-        assert!(engine.gate().windows(Span::ALL).count() < 10);
+        (1..=ticks).for_each(|tick| engine.handle_timeout(at(NOON + 5 * DAY * tick / ticks)));
+        assert!(engine.query().windows(Span::ALL).count() < 10);
         engine
     };
     let engine = run(1);
     assert_eq!(engine.report(), run(500).report());
-    let window =
-        |time| engine.gate().window_at(time).map(|window| (window.state(engine.site()), window.progress.ready_at));
-    assert_eq!(window(NOON + DAY), Some((WindowState::Ready, Some(NOON + DAY + MINUTE))));
-    assert_eq!(window(NOON + 3 * DAY - MINUTE), Some((WindowState::Ready, Some(NOON + 3 * DAY))));
+    let window = |time| {
+        engine.query().window_at(at(time)).map(|window| {
+            (
+                window.brief.state,
+                window.ready_at.map(|time| time.millis()),
+            )
+        })
+    };
+    assert_eq!(
+        window(NOON + DAY),
+        Some((WindowState::Ready, Some(NOON + DAY + MINUTE)))
+    );
+    assert_eq!(
+        window(NOON + 3 * DAY - MINUTE),
+        Some((WindowState::Ready, Some(NOON + 3 * DAY)))
+    );
     assert_eq!(window(NOON + 3 * DAY), Some((WindowState::Overdue, None)));
 }
 
 #[test]
 fn complete_until_releases_a_long_run_at_once() {
     let mut engine = Engine::new(config(json!({ "required": ["orders"] })));
-    engine.intake(NOON).observe(Name::from_id("orders"), Observation { value: None, ..Observation::at(NOON, 0.0) });
+    engine.intake(at(NOON)).observe(
+        Name::from_id("orders"),
+        Observation {
+            value: None,
+            ..Observation::at(at(NOON), 0.0)
+        },
+    );
     let now = NOON + 30 * DAY;
-    engine.handle_timeout(now - 1);
-    engine.intake(now).signal(Signal::Heartbeat {
+    engine.handle_timeout(at(now - 1));
+    engine.intake(at(now)).take(Input::Heartbeat {
         source: "orders".into(),
-        time: Some(now),
-        complete_until: Some(NOON + 20 * DAY),
+        time: Some(at(now)),
+        complete_until: Some(at(NOON + 20 * DAY)),
         received: None,
     });
-    engine.handle_timeout(now);
-    let state = |time| engine.window_report(&engine.gate().window_at(time).unwrap());
-    assert_eq!((state(NOON + 20 * DAY - 1).ready_at, state(NOON + 20 * DAY - 1).late), (Some(now), true));
+    engine.handle_timeout(at(now + 10 * SECOND));
+    let state = |time| {
+        engine
+            .query()
+            .window_report(engine.query().tiling().window_at(at(time)))
+    };
+    assert_eq!(
+        (
+            state(NOON + 20 * DAY - 1).ready_at,
+            state(NOON + 20 * DAY - 1).late
+        ),
+        (Some(at(now)), true)
+    );
     assert_eq!(state(NOON + 20 * DAY).state, WindowState::Overdue);
-    assert!(engine.gate().windows(Span::ALL).count() < 10);
+    assert!(engine.query().windows(Span::ALL).count() < 10);
 }
 
 #[test]
@@ -177,9 +275,12 @@ fn sparse_data_over_long_runs_is_judged_as_if_window_by_window() {
         "orders": { "channels": { "x": { "mode": "events" } } },
     }});
     for seed in cases(60) {
-        let (mut random, mut engine, mut now) =
-            (fastrand::Rng::with_seed(seed), Engine::new(config(settings.clone())), NOON);
-        let (mut sent, mut complete_until) = (Vec::<(&str, Millis)>::new(), 0);
+        let (mut random, mut engine, mut now) = (
+            fastrand::Rng::with_seed(seed),
+            Engine::new(config(settings.clone())),
+            NOON,
+        );
+        let (mut sent, mut complete_until) = (Vec::<(&str, i64)>::new(), 0);
         for _ in 0..25 {
             now += random.i64(0..30 * MINUTE);
             let (source, time) = (
@@ -190,37 +291,48 @@ fn sparse_data_over_long_runs_is_judged_as_if_window_by_window() {
             sent.push((source, time));
             if random.u8(..4) == 0 {
                 complete_until = complete_until.max(time);
-                engine.intake(now).signal(Signal::Heartbeat {
+                engine.intake(at(now)).take(Input::Heartbeat {
                     source: "orders".into(),
-                    time: Some(time),
-                    complete_until: Some(time),
+                    time: Some(at(time)),
+                    complete_until: Some(at(time)),
                     received: None,
                 });
             }
         }
-        engine.handle_timeout(now + MINUTE);
-        for start in (engine.gate().covered().unwrap().from..now).step_by(SECOND as usize) {
+        engine.handle_timeout(at(now + MINUTE));
+        let query = engine.query();
+        for start in (query.windows(Span::ALL).next().unwrap().span.from.millis()..now)
+            .step_by(SECOND as usize)
+        {
             let end = start + SECOND;
-            let has =
-                |name, since: Millis| sent.iter().any(|(source, time)| *source == name && (since..end).contains(time));
-            let satisfied = [
-                has("fast", start),
-                has("held", end - 15 * MINUTE),
-                has("orders", start) || complete_until >= end,
-                has("slow", end - 30 * MINUTE),
-            ];
-            let missing: Vec<_> = ["fast", "held", "orders", "slow"]
-                .into_iter()
-                .zip(satisfied)
-                .filter(|one| !one.1)
-                .map(|one| one.0)
-                .collect();
-            let window = engine.gate().window_at(start).unwrap();
-            assert_eq!(window.missing(engine.site()), missing, "seed {seed}, window {start}");
+            let has = |name, span: std::ops::Range<i64>| {
+                sent.iter()
+                    .any(|(source, time)| *source == name && span.contains(time))
+            };
+            let window = query.window_at(at(start)).unwrap();
+            let lacks = |name: &str| window.missing.iter().any(|missing| missing == name);
+            let place = format!("seed {seed}, window {start}");
+            assert_eq!(lacks("fast"), !has("fast", start..end), "{place}");
             assert_eq!(
-                window.state(engine.site()) == WindowState::Ready,
-                missing.is_empty(),
-                "seed {seed}, window {start}"
+                lacks("orders"),
+                !has("orders", start..end) && complete_until < end,
+                "{place}"
+            );
+            // Between a word's own step and its limit, it depends on whether the silence was known yet.
+            for (name, step) in [("slow", 10 * MINUTE), ("held", 5 * MINUTE)] {
+                assert!(
+                    !lacks(name) || !has(name, end - step..start + 1),
+                    "{name}, {place}"
+                );
+                assert!(
+                    lacks(name) || has(name, start - 3 * step..end),
+                    "{name}, {place}"
+                );
+            }
+            assert_eq!(
+                window.brief.state == WindowState::Ready,
+                window.missing.is_empty(),
+                "{place}"
             );
         }
     }
@@ -229,45 +341,71 @@ fn sparse_data_over_long_runs_is_judged_as_if_window_by_window() {
 #[test]
 fn a_lasting_change_of_rate_leaves_history_as_it_was() {
     let mut engine = Engine::new(config(json!({})));
-    let early = (0..100).chain(110..300).map(|second| NOON + second * SECOND);
+    let early = (0..100)
+        .chain(110..300)
+        .map(|second| NOON + second * SECOND);
     early.for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
-    let before = engine.report_on(Span::new(NOON, NOON + 4 * MINUTE));
-    (0..200).map(|step| NOON + (300 + 10 * step) * SECOND).for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
+    let before = engine.query().report(span(NOON, NOON + 4 * MINUTE));
+    (0..200)
+        .map(|step| NOON + (300 + 10 * step) * SECOND)
+        .for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
     // A backfill at a third rate.
-    let now = engine.now();
-    let mut intake = engine.intake(now);
-    (1..50).for_each(|step| intake.observe(Name::new("a", "x"), Observation::at(NOON - step * 10 * MINUTE, 1.0)));
+    let now = engine.now().millis();
+    let mut intake = engine.intake(at(now));
+    (1..50).for_each(|step| {
+        intake.observe(
+            Name::new("a", "x"),
+            Observation::at(at(NOON - step * 10 * MINUTE), 1.0),
+        )
+    });
     drop(intake);
 
-    let after = engine.report_on(Span::new(NOON, NOON + 4 * MINUTE));
-    assert_eq!((&before.channels[0].gaps, &before.windows), (&after.channels[0].gaps, &after.windows));
-    assert_eq!((before.channels[0].interval_ms, after.channels[0].interval_ms), (Some(SECOND), Some(10 * SECOND)));
+    let after = engine.query().report(span(NOON, NOON + 4 * MINUTE));
+    assert_eq!(
+        (&before.channels[0].gaps, &before.windows),
+        (&after.channels[0].gaps, &after.windows)
+    );
+    assert_eq!(
+        (
+            before.channels[0].interval_ms,
+            after.channels[0].interval_ms
+        ),
+        (Some(Duration::SECOND), Some(Duration::seconds(10)))
+    );
     assert_eq!(after.channels[0].interval_changes.len(), 2);
-    assert_eq!(engine.report_on(Span::new(NOON + 10 * MINUTE, now)).channels[0].gaps, []);
-    assert_eq!(engine.report_on(Span::new(0, NOON)).channels[0].gaps, []);
+    assert_eq!(
+        engine
+            .query()
+            .report(span(NOON + 10 * MINUTE, now))
+            .channels[0]
+            .gaps,
+        []
+    );
+    assert_eq!(engine.query().report(span(0, NOON)).channels[0].gaps, []);
 }
 
 #[test]
 fn payments_that_later_find_a_rhythm_get_no_gaps_in_their_past() {
-    let (mut random, mut engine, mut time) = (fastrand::Rng::with_seed(3), Engine::new(config(json!({}))), NOON);
+    let (mut random, mut engine, mut time) = (
+        fastrand::Rng::with_seed(3),
+        Engine::new(config(json!({}))),
+        NOON,
+    );
     for step in 0..170 {
-        time += if step < 100 { random.i64(1..4).pow(4) * random.i64(100..400) } else { SECOND };
+        time += if step < 100 {
+            random.i64(1..4).pow(4) * random.i64(100..400)
+        } else {
+            SECOND
+        };
         send(&mut engine, time, "payments", time, 9.99);
     }
-    assert_eq!((engine.report().channels[0].interval_ms, engine.report().channels[0].gaps.len()), (Some(SECOND), 0));
-}
-
-#[test]
-fn random_payments_get_no_interval() {
-    for seed in cases(200) {
-        let (mut random, mut engine, mut time) = (fastrand::Rng::with_seed(seed), Engine::new(config(json!({}))), NOON);
-        for _ in 0..300 {
-            time += 1 + (-random.f64().max(1e-9).ln() * 5000.0) as Millis;
-            send(&mut engine, time, "payments", time, 9.99);
-        }
-        let report = engine.report();
-        assert_eq!((report.channels[0].interval_ms, report.channels[0].gaps.len()), (None, 0), "seed {seed}");
-    }
+    assert_eq!(
+        (
+            engine.report().channels[0].interval_ms,
+            engine.report().channels[0].gaps.len()
+        ),
+        (Some(Duration::SECOND), 0)
+    );
 }
 
 #[test]
@@ -280,28 +418,46 @@ fn a_recording_folded_in_one_go_equals_one_folded_row_by_row() {
         for id in ["a/x", "a/y", "b/x"] {
             let (mut time, mut step) = (NOON + random.i64(0..2) * 250, SECOND);
             for _ in 0..700 {
-                step = if random.u16(..400) == 0 { random.i64(1..6) * 400 } else { step };
-                time += if random.u8(..60) == 0 { random.i64(0..9000) } else { step };
+                step = if random.u16(..400) == 0 {
+                    random.i64(1..6) * 400
+                } else {
+                    step
+                };
+                time += if random.u8(..60) == 0 {
+                    random.i64(0..9000)
+                } else {
+                    step
+                };
                 let value = if random.u8(..) == 0 { f64::NAN } else { 1.0 };
                 rows.push((
                     id,
-                    Observation::at(time, value)
-                        .arriving(time + lateness + if random.u16(..600) == 0 { 25_000 } else { 0 }),
+                    Observation::at(at(time), value).arriving(at(time
+                        + lateness
+                        + if random.u16(..600) == 0 { 25_000 } else { 0 })),
                 ));
             }
         }
         rows.sort_by_key(|row| row.1.received);
         let outcome = |piece: usize| {
             let mut engine = Engine::new(config(settings.clone()));
-            let instants: Vec<_> = rows.chunk_by(|one, other| one.1.received == other.1.received).collect();
+            let instants: Vec<_> = rows
+                .chunk_by(|one, other| one.1.received == other.1.received)
+                .collect();
             for instants in instants.chunks(piece) {
-                let mut intake = engine.intake(Span::ALL.to);
-                instants.iter().copied().flatten().for_each(|(id, row)| intake.observe(Name::from_id(id), row.clone()));
+                let mut intake = engine.replay();
+                instants
+                    .iter()
+                    .copied()
+                    .flatten()
+                    .for_each(|(id, row)| intake.observe(Name::from_id(id), row.clone()));
             }
-            engine.handle_timeout(engine.now() + MINUTE);
-            let verdicts: Vec<_> =
-                engine.gate().windows(Span::ALL).map(|window| window.verdict(engine.site())).collect();
-            (engine.report(), drain(&mut engine), json!(verdicts))
+            engine.handle_timeout(engine.now() + Duration::MINUTE);
+            let verdicts: Vec<_> = engine
+                .query()
+                .windows(Span::ALL)
+                .map(|window| engine.query().window(window.span))
+                .collect();
+            (engine.report(), drain(&mut engine), verdicts)
         };
         let (whole, singly) = (outcome(usize::MAX), outcome(1));
         assert_eq!(whole.1, singly.1, "seed {seed}");

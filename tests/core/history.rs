@@ -1,41 +1,68 @@
 //! "As known at", and life within a memory budget.
 
-use crate::support::{NOON, config, send, zone};
+use crate::support::{DAY, HOUR, MINUTE, NOON, SECOND, at, config, send, span, zone};
 use freshgate::demo::Station;
-use freshgate::model::time::{DAY, HOUR, MINUTE, SECOND};
-use freshgate::{Engine, Feed, GapReason, Signal, Span, State, WindowState};
+use freshgate::{Engine, Feed, GapReason, Span, State, WindowState};
 use serde_json::json;
 
 #[test]
 fn known_at_gives_what_was_seen_then() {
-    let (mut station, mut engine) = (Station::new(NOON), Engine::new(config(Station::config())));
+    let (mut station, mut engine) = (
+        Station::new(at(NOON)),
+        Engine::new(config(Station::config())),
+    );
     let mut seen = vec![];
-    for moment in [NOON - 2 * HOUR, NOON + 20 * SECOND, NOON + 70 * SECOND + 1, NOON + 100 * SECOND, NOON + 5 * MINUTE]
-    {
-        while station.play(moment, &mut engine.intake(moment)) {}
-        engine.handle_timeout(moment);
+    for moment in [
+        NOON - 2 * HOUR,
+        NOON + 20 * SECOND,
+        NOON + 70 * SECOND + 1,
+        NOON + 100 * SECOND,
+        NOON + 5 * MINUTE,
+    ] {
+        while station.play(at(moment), &mut engine.intake(at(moment))) {}
+        engine.handle_timeout(at(moment));
         seen.push((moment, engine.report()));
     }
     for (moment, report) in seen {
-        let recalled = engine.known_at(moment).report();
-        assert_eq!((recalled.channels, recalled.windows), (report.channels, report.windows));
+        let recalled = engine.known_at(at(moment)).query().report(Span::ALL);
+        assert_eq!(
+            (recalled.channels, recalled.windows),
+            (report.channels, report.windows)
+        );
     }
 }
 
 #[test]
 fn the_demo_shows_every_fault_within_two_minutes() {
-    let (mut station, mut engine) = (Station::new(NOON), Engine::new(config(Station::config())));
-    while station.play(NOON, &mut engine.intake(NOON)) {}
+    let (mut station, mut engine) = (
+        Station::new(at(NOON)),
+        Engine::new(config(Station::config())),
+    );
+    while station.play(at(NOON), &mut engine.intake(at(NOON))) {}
     let before = engine.report();
-    let outage = &before.channels.iter().find(|channel| channel.id == "gateway-1/vibration").unwrap().gaps[0];
-    assert_eq!((outage.to.unwrap() - outage.from, outage.reason), (90 * MINUTE + SECOND, GapReason::Silent));
+    let outage = &before
+        .channels
+        .iter()
+        .find(|channel| channel.id == "gateway-1/vibration")
+        .unwrap()
+        .gaps[0];
+    assert_eq!(
+        ((outage.to.unwrap() - outage.from).millis(), outage.reason),
+        (90 * MINUTE + SECOND, GapReason::Silent)
+    );
 
     let (mut reasons, mut holders) = (vec![], vec![]);
     for now in (NOON..NOON + 2 * MINUTE).step_by(1000) {
-        station.play(now, &mut engine.intake(now));
-        engine.handle_timeout(now);
-        let report = engine.report_on(Span::new(NOON, now + 1));
-        reasons.extend(report.channels.iter().flat_map(|channel| &channel.gaps).map(|gap| gap.reason));
+        station.play(at(now), &mut engine.intake(at(now)));
+        engine.handle_timeout(at(now));
+        let report = engine.query().report(span(NOON, now + 1));
+        reasons.extend(
+            report
+                .channels
+                .iter()
+                .flat_map(|channel| &channel.gaps)
+                .map(|gap| gap.reason),
+        );
         holders.extend(
             report
                 .windows
@@ -44,12 +71,21 @@ fn the_demo_shows_every_fault_within_two_minutes() {
                 .map(|window| window.missing),
         );
     }
-    for reason in [GapReason::Silent, GapReason::SourceSilent, GapReason::ClockAhead, GapReason::BadQuality] {
+    for reason in [
+        GapReason::Silent,
+        GapReason::SourceSilent,
+        GapReason::ClockAhead,
+        GapReason::BadQuality,
+    ] {
         assert!(reasons.contains(&reason), "{reason}");
     }
     assert!(!holders.is_empty() && holders.iter().all(|missing| missing == &["gateway-2"]));
-    let after = engine.report_on(Span::new(NOON, NOON + 2 * MINUTE));
-    let flushed = after.channels.iter().find(|channel| channel.id == "gateway-2/vibration").unwrap();
+    let after = engine.query().report(span(NOON, NOON + 2 * MINUTE));
+    let flushed = after
+        .channels
+        .iter()
+        .find(|channel| channel.id == "gateway-2/vibration")
+        .unwrap();
     assert!(flushed.gaps.is_empty() && !flushed.filled_late.is_empty());
     assert!(after.channels[0].counts.duplicates > before.channels[0].counts.duplicates);
 }
@@ -57,48 +93,78 @@ fn the_demo_shows_every_fault_within_two_minutes() {
 #[test]
 fn memory_levels_off_and_a_dead_channel_keeps_its_reading() {
     let mut feed = Feed::new(json!({ "memory": "2MB", "interval": "10s" }), zone).unwrap();
-    feed.push(NOON, br#"{"source":"old","channel":"x","time":1783080000000,"value":42.3}"#);
+    feed.push(
+        at(NOON),
+        br#"{"source":"old","channel":"x","time":1783080000000,"value":42.3}"#,
+    );
     let mut sizes = vec![];
     for now in (NOON..NOON + 7 * DAY).step_by(10_000) {
         let name = now / HOUR;
-        feed.push(now, format!(r#"[{{"source":"a","channel":"x","value":1}},{{"source":"b","channel":"n{name}","value":1,"id":"{now}"}},junk]"#).as_bytes());
+        feed.push(at(now), format!(r#"[{{"source":"a","channel":"x","value":1}},{{"source":"b","channel":"n{name}","value":1,"id":"{now}"}},junk]"#).as_bytes());
         if now % HOUR == 0 {
-            feed.link_lost(now);
-            feed.link_restored(now + SECOND);
-            sizes.push(feed.engine().bytes());
+            feed.link_lost(at(now));
+            feed.link_restored(at(now + SECOND));
+            sizes.push(feed.bytes());
         }
         while feed.poll_event().is_some() {}
     }
     assert!(sizes.iter().all(|size| *size < 2_600_000), "{sizes:?}");
-    assert!(matches!(feed.reading(NOON + 7 * DAY, "old/x", None).state(), State::Stale { observed_at: NOON, .. }));
-    let report = feed.engine().report();
-    assert!(report.not_loaded[0].to > NOON + DAY && report.notices[0].contains("`memory`"));
+    assert!(
+        matches!(feed.query(at(NOON + 7 * DAY)).reading_by_id("old/x", None).state(), State::Stale { observed_at, .. } if observed_at == at(NOON))
+    );
+    let report = feed.query(at(0)).report(Span::ALL);
+    assert!(report.not_loaded[0].to > at(NOON + DAY) && report.notices[0].contains("`memory`"));
     assert_eq!(report.channels[0].gaps, [], "evicted history is not a gap");
 }
 
 #[test]
 fn ten_million_observations_would_take_under_20_bytes_each() {
     let mut engine = Engine::new(config(json!({ "window": "1h", "interval": "100ms" })));
-    (0..200_000).for_each(|step| send(&mut engine, NOON + step * 100 + 30, "a/x", NOON + step * 100, step as f64));
+    (0..200_000).for_each(|step| {
+        send(
+            &mut engine,
+            NOON + step * 100 + 30,
+            "a/x",
+            NOON + step * 100,
+            step as f64,
+        )
+    });
     assert!(engine.bytes() < 20 * 200_000, "{}", engine.bytes());
 }
 
 #[test]
 fn a_feed_clock_overrides_a_wrong_local_one_even_after_readings_have_come() {
     let outcome = |error: i64| {
-        let mut feed =
-            Feed::new(json!({ "window": "10s", "debounce": "1s", "interval": "1s", "required": ["a"] }), zone).unwrap();
+        let mut feed = Feed::new(
+            json!({ "window": "10s", "debounce": "1s", "interval": "1s", "required": ["a"] }),
+            zone,
+        )
+        .unwrap();
         for second in 0..30 {
             let (time, local) = (NOON + second * SECOND, NOON + second * SECOND + error);
-            feed.push(local, json!({ "source": "a", "channel": "x", "time": time, "value": 1 }).to_string().as_bytes());
-            feed.push_with(local, |sink| sink.signal(Signal::Clock { time, rate: None }));
+            feed.push(
+                at(local),
+                json!({ "source": "a", "channel": "x", "time": time, "value": 1 })
+                    .to_string()
+                    .as_bytes(),
+            );
+            feed.push(
+                at(local),
+                json!({ "type": "clock", "time": time })
+                    .to_string()
+                    .as_bytes(),
+            );
         }
-        feed.handle_timeout(NOON + 31 * SECOND + error);
-        let report = feed.engine().report();
+        feed.handle_timeout(at(NOON + 31 * SECOND + error));
+        let report = feed.query(at(0)).report(Span::ALL);
         (
             report.now,
             report.channels[0].reading.clone(),
-            report.windows.iter().map(|window| (window.state, window.ready_at)).collect::<Vec<_>>(),
+            report
+                .windows
+                .iter()
+                .map(|window| (window.state, window.ready_at))
+                .collect::<Vec<_>>(),
         )
     };
     assert_eq!(outcome(5 * MINUTE), outcome(0));
@@ -106,9 +172,18 @@ fn a_feed_clock_overrides_a_wrong_local_one_even_after_readings_have_come() {
 }
 
 fn steady_feed(seconds: i64) -> Feed {
-    let mut feed = Feed::new(json!({ "window": "10s", "debounce": "0s", "interval": "1s" }), zone).unwrap();
-    (0..seconds).for_each(|second| feed.push(NOON + second * SECOND, br#"{"source":"a","channel":"x","value":1}"#));
-    feed.handle_timeout(NOON + seconds * SECOND);
+    let mut feed = Feed::new(
+        json!({ "window": "10s", "debounce": "0s", "interval": "1s" }),
+        zone,
+    )
+    .unwrap();
+    (0..seconds).for_each(|second| {
+        feed.push(
+            at(NOON + second * SECOND),
+            br#"{"source":"a","channel":"x","value":1}"#,
+        )
+    });
+    feed.handle_timeout(at(NOON + seconds * SECOND));
     while feed.poll_event().is_some() {}
     feed
 }
@@ -116,25 +191,44 @@ fn steady_feed(seconds: i64) -> Feed {
 #[test]
 fn setting_the_local_clock_back_revives_nothing() {
     let mut feed = steady_feed(5);
-    feed.handle_timeout(NOON + 20 * SECOND);
-    feed.handle_timeout(NOON + 5 * SECOND);
-    assert!(matches!(feed.reading(NOON + 5 * SECOND, "a/x", None).state(), State::Stale { .. }));
-    feed.push(NOON + 6 * SECOND, br#"{"source":"a","channel":"x","value":2}"#);
-    assert!(matches!(feed.reading(NOON + 6 * SECOND, "a/x", None).state(), State::Live { .. }));
+    feed.handle_timeout(at(NOON + 20 * SECOND));
+    feed.handle_timeout(at(NOON + 5 * SECOND));
+    assert!(matches!(
+        feed.query(at(NOON + 5 * SECOND))
+            .reading_by_id("a/x", None)
+            .state(),
+        State::Stale { .. }
+    ));
+    feed.push(
+        at(NOON + 6 * SECOND),
+        br#"{"source":"a","channel":"x","value":2}"#,
+    );
+    assert!(matches!(
+        feed.query(at(NOON + 6 * SECOND))
+            .reading_by_id("a/x", None)
+            .state(),
+        State::Live { .. }
+    ));
     assert_eq!(
-        feed.reading(NOON + 6 * SECOND, "a/x", Some(NOON + 7 * SECOND)).state(),
+        feed.query(at(NOON + 6 * SECOND))
+            .reading_by_id("a/x", Some(at(NOON + 7 * SECOND)))
+            .state(),
         State::Unseen,
         "nor is the future live"
     );
 }
 
 #[test]
-fn a_configuration_that_takes_a_release_back_says_so() {
+fn a_new_configuration_applies_from_the_windows_that_have_not_closed() {
     let mut feed = steady_feed(25);
-    feed.push(NOON + 25 * SECOND, br#"{"type":"config","config":{"sources":{"b":{}}}}"#);
-    let events: Vec<_> = std::iter::from_fn(|| feed.poll_event())
-        .map(|event| json!(event))
-        .map(|event| json!([event["type"], event["start"]]))
-        .collect();
-    assert_eq!(events, [json!(["revoked", NOON + 10 * SECOND])]);
+    feed.push(
+        at(NOON + 25 * SECOND),
+        br#"{"type":"config","config":{"sources":{"b":{}}}}"#,
+    );
+    assert_eq!(feed.poll_event(), None);
+    let windows = feed.query(at(0)).report(Span::ALL).windows;
+    assert_eq!(
+        (windows[1].state, &windows[2].missing),
+        (WindowState::Ready, &vec!["a".into(), "b".into()])
+    );
 }

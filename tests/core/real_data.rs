@@ -1,8 +1,8 @@
 //! The facts that `../shared/data/README.md` states, with no configuration.
 
 use crate::support::{fold_file, shared, stored};
-use freshgate::engine::ChannelReport;
 use freshgate::model::calendar::{Local, Utc};
+use freshgate::query::{ChannelReport, Row};
 use freshgate::{GapReason, Report};
 use serde_json::json;
 
@@ -13,7 +13,11 @@ fn report(file: &str) -> Option<Report> {
 }
 
 fn channel<'a>(report: &'a Report, name: &str) -> &'a ChannelReport {
-    report.channels.iter().find(|channel| channel.id.ends_with(name)).unwrap()
+    report
+        .channels
+        .iter()
+        .find(|channel| channel.id.ends_with(name))
+        .unwrap()
 }
 
 #[test]
@@ -29,7 +33,10 @@ fn observations_and_gaps_are_as_published() {
     ] {
         let Some(report) = report(file) else { return };
         assert_eq!(
-            (channel(&report, name).counts.stored, channel(&report, name).gaps.len()),
+            (
+                channel(&report, name).counts.stored,
+                channel(&report, name).gaps.len()
+            ),
             (observations, gaps),
             "{file}"
         );
@@ -38,14 +45,20 @@ fn observations_and_gaps_are_as_published() {
 
 #[test]
 fn each_test_bed_run_has_its_one_gap() {
-    for (file, after, seconds) in
-        [("pump/skab_valve1_2.csv", "11:04:24", 76), ("pump/skab_valve1_4.csv", "11:45:43", 54)]
-    {
+    for (file, after, seconds) in [
+        ("pump/skab_valve1_2.csv", "11:04:24", 76),
+        ("pump/skab_valve1_4.csv", "11:45:43", 54),
+    ] {
         for channel in report(file).into_iter().flat_map(|report| report.channels) {
             let gaps: Vec<_> = channel
                 .gaps
                 .iter()
-                .map(|gap| (Local::at(gap.from, &Utc).seconds(), (gap.to.unwrap() - gap.from) / 1000))
+                .map(|gap| {
+                    (
+                        Local::at(gap.from, &Utc).seconds(),
+                        (gap.to.unwrap() - gap.from).millis() / 1000,
+                    )
+                })
                 .collect();
             assert_eq!(gaps, [(after.to_owned(), seconds)]);
         }
@@ -54,35 +67,66 @@ fn each_test_bed_run_has_its_one_gap() {
 
 #[test]
 fn the_clock_step_gives_12_conflicts_and_the_same_winners_either_way() {
-    let Some(text) = shared("pump/nab_machine_temperature.csv") else { return };
+    let Some(text) = shared("pump/nab_machine_temperature.csv") else {
+        return;
+    };
     let mut lines: Vec<_> = text.split(|byte| *byte == b'\n').collect();
     lines[1..].reverse();
-    let [forwards, reversed] = [text.clone(), lines.join(&b'\n')].map(|text| fold_file(&text, &json!({})).unwrap());
-    assert_eq!([&forwards, &reversed].map(|engine| engine.report().channels[0].counts.conflicts), [12, 12]);
-    assert!(stored(&forwards) == stored(&reversed));
+    let [forwards, reversed] =
+        [text.clone(), lines.join(&b'\n')].map(|text| fold_file(&text, &json!({})).unwrap());
+    assert_eq!(
+        [&forwards, &reversed].map(|engine| engine.report().channels[0].counts.conflicts),
+        [12, 12]
+    );
+    assert!(stored(forwards.query()) == stored(reversed.query()));
 }
 
 #[test]
 fn logger_exports_keep_their_dates_units_and_tables() {
-    let (Some(hobo), Some(influx), Some(ori)) =
-        (report("exports/hobo.csv"), report("exports/influx_annotated.csv"), report("exports/ori_mlog.csv"))
-    else {
+    let (Some(hobo), Some(influx), Some(ori)) = (
+        report("exports/hobo.csv"),
+        report("exports/influx_annotated.csv"),
+        report("exports/ori_mlog.csv"),
+    ) else {
         return;
     };
     assert!(
         hobo.channels.len() == 11
-            && hobo.channels.iter().all(|one| one.interval_ms == Some(300_000) && one.gaps.is_empty())
+            && hobo.channels.iter().all(|one| one.interval_ms
+                == Some(freshgate::Duration::minutes(5))
+                && one.gaps.is_empty())
     );
     assert_eq!(channel(&hobo, "Dew Point").unit.as_deref(), Some("°C"));
-    assert_eq!((influx.channels.len(), influx.channels.iter().map(|one| one.counts.stored).sum::<u64>()), (18, 378));
-    assert_eq!([ori.windows[0].start, ori.now].map(|time| Local::at(time, &Utc).date()), ["2014-01-09", "2014-01-10"]);
+    assert_eq!(
+        (
+            influx.channels.len(),
+            influx
+                .channels
+                .iter()
+                .map(|one| one.counts.stored)
+                .sum::<u64>()
+        ),
+        (18, 378)
+    );
+    assert_eq!(
+        [ori.windows[0].start, ori.now].map(|time| Local::at(time, &Utc).date()),
+        ["2014-01-09", "2014-01-10"]
+    );
 }
 
 #[test]
 fn an_outage_in_a_quality_column_or_a_word_is_one_bad_quality_gap() {
-    for report in ["exports/historian_long.csv", "exports/home_assistant.csv"].into_iter().filter_map(report) {
+    for report in ["exports/historian_long.csv", "exports/home_assistant.csv"]
+        .into_iter()
+        .filter_map(report)
+    {
         assert_eq!(
-            report.channels.iter().flat_map(|channel| &channel.gaps).map(|gap| gap.reason).collect::<Vec<_>>(),
+            report
+                .channels
+                .iter()
+                .flat_map(|channel| &channel.gaps)
+                .map(|gap| gap.reason)
+                .collect::<Vec<_>>(),
             [GapReason::BadQuality]
         );
     }
@@ -99,29 +143,65 @@ fn documentation_samples_are_read() {
         ("telegraf_opcua.lp", 4),
         ("telegraf_single.json", 4),
     ] {
-        let Some(report) = report(&format!("messages/{file}")) else { return };
+        let Some(report) = report(&format!("messages/{file}")) else {
+            return;
+        };
         assert_eq!(report.channels.len(), channels, "{file}");
     }
-    let status =
-        |file| report(file).map(|report| channel(&report, "BadFastUInt1").reading.status().unwrap().to_owned());
-    assert_eq!(status("messages/opcua_pubsub_deltaframe.json").as_deref(), Some("BadNoCommunication"));
-    assert_eq!(status("messages/opcua_samples_uncertain.json").as_deref(), Some("UncertainLastUsableValue"));
+    let status = |file| {
+        report(file).map(|report| {
+            channel(&report, "BadFastUInt1")
+                .reading
+                .status()
+                .unwrap()
+                .to_owned()
+        })
+    };
+    assert_eq!(
+        status("messages/opcua_pubsub_deltaframe.json").as_deref(),
+        Some("BadNoCommunication")
+    );
+    assert_eq!(
+        status("messages/opcua_samples_uncertain.json").as_deref(),
+        Some("UncertainLastUsableValue")
+    );
 }
 
 #[test]
 fn the_lateness_traces_open_once_their_columns_are_named() {
-    let (Some(phones), Some(lorawan)) = (shared("lateness/phones_d1.csv"), shared("lateness/lorawan.csv")) else {
+    let (Some(phones), Some(lorawan)) = (
+        shared("lateness/phones_d1.csv"),
+        shared("lateness/lorawan.csv"),
+    ) else {
         return;
     };
     let columns = json!({ "csv": { "time": "S.Client.Detection.Time", "received": "S.Message.received.time.ms", "channel": "S.Device.ID", "columns": [] } });
     assert_eq!(
-        fold_file(&phones, &columns).unwrap().report().channels.iter().map(|one| one.counts.stored).sum::<u64>(),
+        fold_file(&phones, &columns)
+            .unwrap()
+            .report()
+            .channels
+            .iter()
+            .map(|one| one.counts.stored)
+            .sum::<u64>(),
         9600
     );
-    let engine = fold_file(&lorawan, &json!({ "csv": { "time": "reported_at", "received": "_timestamp" } })).unwrap();
+    let engine = fold_file(
+        &lorawan,
+        &json!({ "csv": { "time": "reported_at", "received": "_timestamp" } }),
+    )
+    .unwrap();
     let mut lateness = vec![];
-    engine.site().channels[0]
-        .each_observation(freshgate::Span::ALL, |one, _| lateness.push(one.received.unwrap().0 - one.time.unwrap().0));
+    let query = engine.query();
+    query.each_row(
+        query.channels().next().unwrap(),
+        freshgate::Span::ALL,
+        |row| {
+            if let Row::Observation(one) = row {
+                lateness.push((one.received - one.time.millis).millis());
+            }
+        },
+    );
     lateness.sort_unstable();
     assert_eq!(lateness[lateness.len() / 2], 2643);
 }

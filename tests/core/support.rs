@@ -1,20 +1,38 @@
+//! Helpers for the tests. Their times are plain milliseconds, which [`at`] and [`span`] give types.
+
 use freshgate::formats::FileReader;
 use freshgate::model::calendar::Zone;
-use freshgate::model::time::DUSK;
 use freshgate::model::{Recording, Replay};
-use freshgate::{Config, Engine, Error, Event, Message, Millis, Name, Observation, Sink};
+use freshgate::query::Row;
+use freshgate::{
+    Config, Duration, Engine, Error, Event, Input, Name, Observation, Query, Sink, Span, Timestamp,
+};
 use serde_json::Value as Json;
 use std::rc::Rc;
 
 /// 2026-07-03T12:00:00Z
-pub const NOON: Millis = 1_783_080_000_000;
+pub const NOON: i64 = 1_783_080_000_000;
+pub const SECOND: i64 = 1000;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+pub const DAY: i64 = 24 * HOUR;
+
+pub fn at(millis: i64) -> Timestamp {
+    Timestamp::from_millis(millis)
+}
+
+pub fn span(from: i64, to: i64) -> Span {
+    Span::new(at(from), at(to))
+}
 
 pub fn config(json: Json) -> Config {
     Config::from_json(&json).unwrap()
 }
 
-pub fn send(engine: &mut Engine, now: Millis, id: &str, time: Millis, value: f64) {
-    engine.intake(now).observe(Name::from_id(id), Observation::at(time, value));
+pub fn send(engine: &mut Engine, now: i64, id: &str, time: i64, value: f64) {
+    engine
+        .intake(at(now))
+        .observe(Name::from_id(id), Observation::at(at(time), value));
 }
 
 pub fn drain(engine: &mut Engine) -> Vec<Event> {
@@ -34,8 +52,12 @@ pub fn shared(path: &str) -> Option<Vec<u8>> {
 struct Named(jiff::tz::TimeZone);
 
 impl Zone for Named {
-    fn offset_at(&self, time: Millis) -> Millis {
-        jiff::Timestamp::from_millisecond(time).map_or(0, |time| Millis::from(self.0.to_offset(time).seconds()) * 1000)
+    fn offset_at(&self, time: Timestamp) -> Duration {
+        let offset =
+            jiff::Timestamp::from_millisecond(time.millis()).map(|time| self.0.to_offset(time));
+        offset.map_or(Duration::ZERO, |offset| {
+            Duration::seconds(offset.seconds().into())
+        })
     }
 }
 
@@ -45,7 +67,10 @@ pub fn zone(name: &str) -> Result<Rc<dyn Zone>, Error> {
 
 /// Reads a file in pieces of `piece` bytes.
 pub fn record(text: &[u8], settings: &Json, piece: usize) -> Result<Recording, Error> {
-    let (mut reader, mut recording) = (FileReader::new(&config(settings.clone()), zone)?, Recording::default());
+    let (mut reader, mut recording) = (
+        FileReader::new(&config(settings.clone()), zone)?,
+        Recording::default(),
+    );
     for piece in text.chunks(piece) {
         reader.push(piece);
         while reader.work(&mut recording)? {}
@@ -55,11 +80,32 @@ pub fn record(text: &[u8], settings: &Json, piece: usize) -> Result<Recording, E
     Ok(recording)
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    Observation(freshgate::model::OwnedName, Observation<'static>),
+    Other(Input),
+}
+
+/// A sink that only keeps what it is given.
+#[derive(Default)]
+pub struct Messages(pub Vec<Message>);
+
+impl Sink for Messages {
+    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+        self.0
+            .push(Message::Observation(name.into(), observation.into_owned()));
+    }
+
+    fn take(&mut self, input: Input) {
+        self.0.push(Message::Other(input));
+    }
+}
+
 pub fn messages(mut recording: Recording) -> Vec<Message> {
-    let mut messages = vec![];
+    let mut messages = Messages::default();
     recording.seal();
-    Replay::new(&recording).play(&recording, DUSK, usize::MAX, &mut messages);
-    messages
+    Replay::new(&recording).play(&recording, Timestamp::MAX, usize::MAX, &mut messages);
+    messages.0
 }
 
 /// Folds a file as `check` does.
@@ -67,28 +113,52 @@ pub fn fold_file(text: &[u8], settings: &Json) -> Result<Engine, Error> {
     let mut recording = record(String::from_utf8_lossy(text).as_bytes(), settings, 100_000)?;
     let last = recording.seal().unwrap_or_default().to;
     let mut engine = Engine::new(recording.configuration(settings)?);
-    Replay::new(&recording).play(&recording, DUSK, usize::MAX, &mut engine.intake(DUSK));
+    Replay::new(&recording).play(&recording, Timestamp::MAX, usize::MAX, &mut engine.replay());
     engine.handle_timeout(last);
     Ok(engine)
 }
 
 /// Every observation that stands, as `source/channel seconds-after-noon=value`, then any quality and status.
-pub fn stored(engine: &Engine) -> Vec<String> {
+pub fn stored(query: Query<'_>) -> Vec<String> {
     let mut lines = vec![];
-    for channel in &engine.site().channels {
-        let id = if channel.name() == channel.source_name() { channel.name() } else { &channel.id };
-        channel.each_observation(freshgate::Span::ALL, |one, stands| {
-            let value = one
-                .value
-                .map_or(String::new(), |value| serde_json::to_string(&value).unwrap().trim_end_matches(".0").into());
-            let quality = Some(one.quality().name()).filter(|quality| *quality != "good");
-            let grade: String =
-                quality.into_iter().chain(one.grade.status.as_deref()).map(|word| format!(" {word}")).collect();
-            lines.extend(stands.then(|| format!("{id} {}={value}{grade}", (one.time.unwrap().0 - NOON) as f64 / 1e3)));
+    for channel in query.channels() {
+        let info = query.info(channel);
+        let id = if info.name == info.source_name {
+            &info.name
+        } else {
+            &info.id
+        };
+        query.each_row(channel, Span::ALL, |row| {
+            let Row::Observation(one) = row else { return };
+            let value = one.value.map_or(String::new(), |value| {
+                serde_json::to_string(&value)
+                    .unwrap()
+                    .trim_end_matches(".0")
+                    .into()
+            });
+            let quality = Some(one.quality.name()).filter(|quality| *quality != "good");
+            let grade: String = quality
+                .into_iter()
+                .chain(one.status.as_deref())
+                .map(|word| format!(" {word}"))
+                .collect();
+            lines.push(format!(
+                "{id} {}={value}{grade}",
+                (one.time.millis.millis() - NOON) as f64 / 1e3
+            ));
         });
     }
     lines.sort_by_key(|line| line.split(' ').next().map(String::from));
     lines
+}
+
+/// The causes of the latest rejections, newest first.
+pub fn causes(query: Query<'_>) -> Vec<String> {
+    query
+        .rejections()
+        .into_iter()
+        .map(|one| one.cause)
+        .collect()
 }
 
 /// How many cases a property test runs. `FRESHGATE_CASES` multiplies it, for a long fuzzing run.

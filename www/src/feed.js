@@ -3,7 +3,7 @@ import { hasFailed, load, messageOf, working } from "./runtime.js";
 /** @import { FeedOptions, Frame, Range } from "../types/freshgate.js" */
 /** @import { FeedCore } from "../wasm/freshgate-web.js" */
 
-const EVENT_TYPES = ["ready", "overdue", "corrected", "revoked", "stale", "live"];
+const EVENT_TYPES = ["ready", "overdue", "unknown", "corrected", "revoked", "stale", "live"];
 /** Objects are turned into JSON this many at a time, to stay far below the limit on a frame. */
 const OBJECTS_PER_FRAME = 10_000;
 /** A file's stream may hand over many megabytes at once. */

@@ -7,7 +7,7 @@ export interface Span {
 }
 
 export type Quality = "good" | "uncertain" | "bad";
-export type GapReason = "disconnected" | "bad-quality" | "clock-ahead" | "awaiting" | "source-silent" | "silent";
+export type GapReason = "disconnected" | "bad-quality" | "clock-ahead" | "clock-reset" | "awaiting" | "source-silent" | "silent";
 export type WindowState = "ready" | "settling" | "open" | "unknown" | "waiting" | "overdue";
 export type Mode = "periodic" | "on-change" | "events";
 
@@ -20,8 +20,10 @@ export interface Reading {
   reason?: GapReason;
   /** That of the latest observation, usable or not. */
   quality: Quality;
-  /** The device's own name for that quality. */
+  /** The device's own name for that quality, or `conflict`. */
   status?: string;
+  /** Only where the history that would tell is not loaded. The state is then `unknown`. */
+  notLoaded?: true;
 }
 
 export interface Gap {
@@ -32,14 +34,17 @@ export interface Gap {
   status?: string;
 }
 
+/** Each figure is of the loaded part of the range, and is null where no part is loaded. */
 export interface Summary {
-  count: number;
+  count: number | null;
   min: number | null;
   max: number | null;
+  /** Weighted by time, over trusted time only. */
   mean: number | null;
-  /** The share of the range that is not a gap. */
+  /** The share of the range that is trusted. */
   coverage: number | null;
   closing: Reading;
+  notLoaded: Span[];
 }
 
 export interface ChannelReport {
@@ -68,9 +73,12 @@ export interface WindowReport {
   late: boolean;
   revision: number;
   missing: string[];
+  /** The missing sources, then those whose delay exceeds the debounce, worst first. */
+  heldBy: string[];
   lastSource: string | null;
   delayMs: number | null;
-  sources: Record<string, { count: number; expected: number | null }>;
+  /** `delayMs` is how long after the end its evidence was in, less any time that nobody listened. */
+  sources: Record<string, { count: number; expected: number | null; delayMs: number | null }>;
 }
 
 export interface SourceReport {
@@ -96,7 +104,7 @@ export interface Report {
 
 export interface WindowEvent<Type> extends Pick<
   WindowReport,
-  "start" | "end" | "revision" | "late" | "missing" | "lastSource" | "delayMs"
+  "start" | "end" | "revision" | "late" | "missing" | "heldBy" | "lastSource" | "delayMs"
 > {
   type: Type;
   at: number;
@@ -105,6 +113,7 @@ export interface WindowEvent<Type> extends Pick<
 export interface Events {
   ready: WindowEvent<"ready">;
   overdue: WindowEvent<"overdue">;
+  unknown: WindowEvent<"unknown">;
   corrected: WindowEvent<"corrected">;
   revoked: WindowEvent<"revoked">;
   stale: { type: "stale"; at: number; channel: string; reason: GapReason };
@@ -122,6 +131,8 @@ export interface Inherited {
   stale?: string;
   /** `"auto"`, or a duration. */
   allowance?: string;
+  /** What a second value for one time and revision means. */
+  conflicts?: "uncertain" | "latest";
 }
 
 export interface Limits {

@@ -13,7 +13,12 @@ const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; 
 
 macro_rules! asset {
     ($path:literal, $file:literal, $kind:literal) => {
-        ($path, $file, $kind, include_bytes!(concat!("../../../www/dist/", $file)))
+        (
+            $path,
+            $file,
+            $kind,
+            include_bytes!(concat!("../../../www/dist/", $file)),
+        )
     };
 }
 
@@ -30,17 +35,19 @@ pub fn is_asset(path: &str) -> bool {
 }
 
 pub fn routes() -> Router {
-    ASSETS.into_iter().fold(Router::new(), |router, (path, file, kind, built_in)| {
-        let fresh = std::env::var_os(BUNDLE_OVERRIDE)
-            .and_then(|folder| std::fs::read(std::path::Path::new(&folder).join(file)).ok());
-        let body = fresh.map_or(Bytes::from_static(built_in), Bytes::from);
-        let headers = [
-            (CONTENT_TYPE, kind),
-            (CACHE_CONTROL, "no-cache"),
-            (CONTENT_SECURITY_POLICY, POLICY),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (REFERRER_POLICY, "no-referrer"),
-        ];
-        router.route(path, get(async move || (headers, body)))
-    })
+    ASSETS
+        .into_iter()
+        .fold(Router::new(), |router, (path, file, kind, built_in)| {
+            let fresh = std::env::var_os(BUNDLE_OVERRIDE)
+                .and_then(|folder| std::fs::read(std::path::Path::new(&folder).join(file)).ok());
+            let body = fresh.map_or(Bytes::from_static(built_in), Bytes::from);
+            let headers = [
+                (CONTENT_TYPE, kind),
+                (CACHE_CONTROL, "no-cache"),
+                (CONTENT_SECURITY_POLICY, POLICY),
+                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+                (REFERRER_POLICY, "no-referrer"),
+            ];
+            router.route(path, get(async move || (headers, body)))
+        })
 }

@@ -4,7 +4,7 @@ use super::{Listening, READ_TOKEN, WRITE_TOKEN, assets};
 use anyhow::{Result, ensure};
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderName, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use freshgate::model::excerpt;
@@ -12,6 +12,9 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use subtle::ConstantTimeEq;
+use tower_http::cors::{AllowOrigin, CorsLayer};
+
+const MOST_LOGGED: usize = 100;
 
 pub struct Guard {
     is_loopback: bool,
@@ -25,11 +28,19 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(listening: &Listening, is_loopback: bool, takes_writes: bool) -> Result<Self> {
-        let [read_token, write_token] =
-            [READ_TOKEN, WRITE_TOKEN].map(|name| std::env::var(name).ok().filter(|token| !token.is_empty()));
-        let wanted = if takes_writes { format!("{READ_TOKEN} and {WRITE_TOKEN}") } else { READ_TOKEN.into() };
+        let [read_token, write_token] = [READ_TOKEN, WRITE_TOKEN]
+            .map(|name| std::env::var(name).ok().filter(|token| !token.is_empty()));
+        let wanted = if takes_writes {
+            format!("{READ_TOKEN} and {WRITE_TOKEN}")
+        } else {
+            READ_TOKEN.into()
+        };
         let has_tokens = read_token.is_some() && (write_token.is_some() || !takes_writes);
-        ensure!(is_loopback || has_tokens, "{} can be reached from other machines, so set {wanted}", listening.listen);
+        ensure!(
+            is_loopback || has_tokens,
+            "{} can be reached from other machines, so set {wanted}",
+            listening.listen
+        );
         ensure!(
             !takes_writes || read_token.is_none() || write_token.is_some(),
             "with {READ_TOKEN} set, set {WRITE_TOKEN} too, or anyone could write"
@@ -38,7 +49,12 @@ impl Guard {
             read_token.is_none() || read_token != write_token,
             "{READ_TOKEN} and {WRITE_TOKEN} must differ, or every reader could write"
         );
-        let tidy = |names: &[String]| names.iter().map(|name| name.trim_end_matches('/').to_lowercase()).collect();
+        let tidy = |names: &[String]| {
+            names
+                .iter()
+                .map(|name| name.trim_end_matches('/').to_lowercase())
+                .collect()
+        };
         Ok(Self {
             is_loopback,
             origins: tidy(&listening.allow_origin),
@@ -49,12 +65,28 @@ impl Guard {
         })
     }
 
+    fn log_once(&self, cause: &str) {
+        let Ok(mut logged) = self.logged.lock() else {
+            return;
+        };
+        if logged.len() < MOST_LOGGED && !logged.contains(cause) {
+            logged.insert(cause.into());
+            eprintln!("freshgate: refused a request: {cause}");
+        }
+    }
+
     fn refusal(&self, request: &Request) -> Option<(StatusCode, String)> {
         let text = |name: HeaderName| {
-            request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase())
+            request
+                .headers()
+                .get(name)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase())
         };
         let host = text(header::HOST).unwrap_or_default();
-        let name = host.parse::<Authority>().map(|authority| authority.host().to_owned()).unwrap_or_default();
+        let name = host
+            .parse::<Authority>()
+            .map(|authority| authority.host().to_owned())
+            .unwrap_or_default();
         // Only a name can be pointed at this machine by someone else's DNS.
         let is_own_address = name
             .trim_matches(['[', ']'])
@@ -62,20 +94,37 @@ impl Guard {
             .is_ok_and(|address| address.is_loopback() || !self.is_loopback);
         if !is_own_address
             && name != "localhost"
-            && !self.hosts.iter().any(|allowed| *allowed == name || *allowed == host)
+            && !self
+                .hosts
+                .iter()
+                .any(|allowed| *allowed == name || *allowed == host)
         {
             return Some((
                 StatusCode::FORBIDDEN,
-                format!("the host {0:?} is not allowed; start with --allow-host {0}", excerpt(name)),
+                format!(
+                    "the host {0:?} is not allowed; start with --allow-host {0}",
+                    excerpt(name)
+                ),
             ));
         }
-        let is_own = |origin: &String| origin.split_once("://").is_some_and(|(_, authority)| authority == host);
-        if let Some(origin) = text(header::ORIGIN)
-            .filter(|origin| !is_own(origin) && !self.origins.iter().any(|allowed| allowed == origin || allowed == "*"))
-        {
+        let is_own = |origin: &String| {
+            origin
+                .split_once("://")
+                .is_some_and(|(_, authority)| authority == host)
+        };
+        if let Some(origin) = text(header::ORIGIN).filter(|origin| {
+            !is_own(origin)
+                && !self
+                    .origins
+                    .iter()
+                    .any(|allowed| allowed == origin || allowed == "*")
+        }) {
             return Some((
                 StatusCode::FORBIDDEN,
-                format!("the origin {0:?} is not allowed; start with --allow-origin {0}", excerpt(origin)),
+                format!(
+                    "the origin {0:?} is not allowed; start with --allow-origin {0}",
+                    excerpt(origin)
+                ),
             ));
         }
         let (token, variable) = match request.uri().path() {
@@ -88,15 +137,18 @@ impl Guard {
             .get(header::AUTHORIZATION)
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .map(|(_, token)| token.into());
-        let in_query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
-            .find(|(key, _)| key == "token");
+        let in_query =
+            url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
+                .find(|(key, _)| key == "token");
         let is_right = in_header
             .or(in_query.map(|(_, token)| token))
             .is_some_and(|given| given.as_bytes().ct_eq(token.as_bytes()).into());
         (!is_right).then(|| {
             (
                 StatusCode::UNAUTHORIZED,
-                format!("send the server's {variable} as `Authorization: Bearer …` or as `?token=…`"),
+                format!(
+                    "send the server's {variable} as `Authorization: Bearer …` or as `?token=…`"
+                ),
             )
         })
     }
@@ -104,23 +156,20 @@ impl Guard {
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     if let Some((status, cause)) = guard.refusal(&request) {
-        if guard.logged.lock().is_ok_and(|mut logged| logged.len() < 100 && logged.insert(cause.clone())) {
-            eprintln!("freshgate: refused a request: {cause}");
-        }
+        guard.log_once(&cause);
         return (status, cause + "\n").into_response();
     }
-    let origin = request.headers().get(header::ORIGIN).cloned();
-    let mut response = if request.method() == Method::OPTIONS {
-        StatusCode::NO_CONTENT.into_response()
-    } else {
-        next.run(request).await
-    };
-    response.headers_mut().insert(header::VARY, HeaderValue::from_static("Origin"));
-    if let Some(origin) = origin {
-        let allowed = HeaderValue::from_static("Authorization, Content-Type, Last-Event-ID");
-        response
-            .headers_mut()
-            .extend([(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin), (header::ACCESS_CONTROL_ALLOW_HEADERS, allowed)]);
-    }
-    response
+    next.run(request).await
+}
+
+/// Lets in every origin that [`check`] has let pass.
+pub fn cors() -> CorsLayer {
+    let headers = [
+        header::AUTHORIZATION,
+        header::CONTENT_TYPE,
+        HeaderName::from_static("last-event-id"),
+    ];
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::mirror_request())
+        .allow_headers(headers)
 }

@@ -4,7 +4,7 @@ mod assets;
 mod guard;
 mod socket;
 
-pub use socket::{Socket, accept, stream_permit};
+pub use socket::{Socket, accept, accept_page, stream_permit};
 
 use anyhow::{Context, Result, anyhow};
 use axum::Router;
@@ -38,9 +38,18 @@ pub struct Server {
 impl Listening {
     pub fn bind(&self, takes_writes: bool) -> Result<Server> {
         let addresses: Vec<_> = std::net::ToSocketAddrs::to_socket_addrs(&self.listen)
-            .with_context(|| format!("--listen {}: expected an address such as 127.0.0.1:8080", self.listen))?
+            .with_context(|| {
+                format!(
+                    "--listen {}: expected an address such as 127.0.0.1:8080",
+                    self.listen
+                )
+            })?
             .collect();
-        let guard = Guard::new(self, addresses.iter().all(|address| address.ip().is_loopback()), takes_writes)?;
+        let guard = Guard::new(
+            self,
+            addresses.iter().all(|address| address.ip().is_loopback()),
+            takes_writes,
+        )?;
         let listener = TcpListener::bind(&addresses[..]).map_err(|error| match error.kind() {
             std::io::ErrorKind::AddrInUse => anyhow!(
                 "{} is already in use; choose another port with --listen, such as --listen 127.0.0.1:0",
@@ -54,10 +63,14 @@ impl Listening {
 
 impl Server {
     /// Serves the page and `routes` until Ctrl-C, with `background` running beside them.
-    pub fn serve(self, routes: Router, background: impl Future<Output = ()> + Send + 'static) -> Result<ExitCode> {
-        let app = routes
-            .merge(assets::routes())
-            .layer(axum::middleware::from_fn_with_state(Arc::new(self.guard), guard::check));
+    pub fn serve(
+        self,
+        routes: Router,
+        background: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<ExitCode> {
+        let app = routes.merge(assets::routes()).layer(guard::cors()).layer(
+            axum::middleware::from_fn_with_state(Arc::new(self.guard), guard::check),
+        );
         let runtime = tokio::runtime::Runtime::new()?;
         runtime.block_on(async {
             self.listener.set_nonblocking(true)?;
@@ -79,7 +92,10 @@ impl Server {
 #[cfg(unix)]
 fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     })

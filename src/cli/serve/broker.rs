@@ -1,13 +1,13 @@
 //! Takes in from an MQTT broker. A message is acknowledged only once it is stored.
 
 use super::{Health, Shared};
-use crate::wall_clock;
-use anyhow::{Context, Result, anyhow, bail};
-use freshgate::Millis;
-use freshgate::link::{Link, MqttSession};
+use crate::clock;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use freshgate::Timestamp;
+use freshgate::link::{Link, MqttSession, Publication};
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -22,17 +22,26 @@ pub struct Address {
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self> {
-        let url = url::Url::parse(text)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "mqtt" | "tcp" | "mqtts" | "ssl") && url.has_host());
+        let url = url::Url::parse(text).ok().filter(|url| {
+            matches!(url.scheme(), "mqtt" | "tcp" | "mqtts" | "ssl") && url.has_host()
+        });
         let url = url.context("--mqtt: expected mqtt://host:1883 or mqtts://host:8883")?;
         let is_secure = matches!(url.scheme(), "mqtts" | "ssl");
-        let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let decode = |text: &str| {
+            percent_encoding::percent_decode_str(text)
+                .decode_utf8_lossy()
+                .into_owned()
+        };
         Ok(Self {
-            host: url.host_str().unwrap_or_default().trim_matches(['[', ']']).into(),
+            host: url
+                .host_str()
+                .unwrap_or_default()
+                .trim_matches(['[', ']'])
+                .into(),
             port: url.port().unwrap_or(if is_secure { 8883 } else { 1883 }),
             is_secure,
-            credentials: (!url.username().is_empty()).then(|| (decode(url.username()), url.password().map(decode))),
+            credentials: (!url.username().is_empty())
+                .then(|| (decode(url.username()), url.password().map(decode))),
         })
     }
 }
@@ -41,105 +50,159 @@ struct Subscriber {
     shared: Arc<Shared>,
     address: Address,
     link: Link,
-    started: Instant,
-    heard_at: Millis,
+    /// When the broker was last heard, on a connection that the gate has been told of.
+    heard_at: Option<Timestamp>,
     last_trouble: String,
 }
 
 pub async fn listen(shared: Arc<Shared>, address: Option<Address>) {
     let Some(address) = address else { return };
-    let link = Link::new(0, wall_clock() as u64);
+    let mut health = shared.health.clone();
+    let link = Link::new(clock::steady(), clock::wall().millis() as u64);
     let mut subscriber = Subscriber {
         shared,
         address,
         link,
-        started: Instant::now(),
-        heard_at: wall_clock(),
+        heard_at: None,
         last_trouble: String::new(),
     };
     // A standby must not take the session from the server that is the gate.
-    while subscriber.shared.health.clone().wait_for(|health| matches!(health, Health::Serving { .. })).await.is_ok() {
+    while health
+        .wait_for(|health| matches!(health, Health::Serving { .. }))
+        .await
+        .is_ok()
+    {
         let Err(cause) = subscriber.connect().await;
-        let cause =
-            format!("the broker at {}:{} is out of reach: {cause:#}", subscriber.address.host, subscriber.address.port);
-        if std::mem::replace(&mut subscriber.last_trouble, cause) != subscriber.last_trouble {
-            eprintln!("freshgate: {}", subscriber.last_trouble);
-        }
-        subscriber.tell_keeper(false).await;
-        let now = subscriber.now();
-        subscriber.link.lost(now);
-        tokio::time::sleep(Duration::from_millis((subscriber.link.poll_timeout(false).unwrap_or(now) - now) as u64))
-            .await;
+        subscriber.recover_from(cause).await;
     }
 }
 
-impl Subscriber {
-    fn now(&self) -> Millis {
-        self.started.elapsed().as_millis() as Millis
-    }
+fn refused((_, cause): super::Refusal) -> anyhow::Error {
+    anyhow!("{}", cause.trim())
+}
 
-    async fn tell_keeper(&self, is_reachable: bool) {
-        let since = self.heard_at;
-        let _ = self
-            .shared
-            .ask(move |state| anyhow::Ok(()).inspect(|()| state.set_broker_reachable(is_reachable, since)))
-            .await;
+impl Subscriber {
+    /// Returns when it is time to connect again.
+    async fn recover_from(&mut self, cause: anyhow::Error) {
+        let Address { host, port, .. } = &self.address;
+        let trouble = format!("the broker at {host}:{port} is out of reach: {cause:#}");
+        if trouble != self.last_trouble {
+            eprintln!("freshgate: {trouble}");
+            self.last_trouble = trouble;
+        }
+        if let Some(heard_at) = self.heard_at.take() {
+            // A writer that has to start again starts with no broker anyway.
+            let _ = self
+                .shared
+                .ask(move |state| {
+                    state.lose_broker(heard_at);
+                    Ok(())
+                })
+                .await;
+        }
+        let now = clock::steady();
+        self.link.lost(now);
+        tokio::time::sleep((self.link.poll_timeout(false).unwrap_or(now) - now).into()).await;
     }
 
     async fn connect(&mut self) -> Result<Infallible> {
-        let stream =
-            tokio::time::timeout(SLOWEST_CONNECT, TcpStream::connect((&self.address.host[..], self.address.port)))
-                .await??;
+        let stream = tokio::time::timeout(
+            SLOWEST_CONNECT,
+            TcpStream::connect((&self.address.host[..], self.address.port)),
+        )
+        .await??;
         stream.set_nodelay(true)?;
         if !self.address.is_secure {
             return self.subscribe(stream).await;
         }
         let handshake = tokio_rustls::TlsConnector::from(Arc::new(crate::tls::client()?))
             .connect(self.address.host.clone().try_into()?, stream);
-        self.subscribe(tokio::time::timeout(SLOWEST_CONNECT, handshake).await??).await
+        self.subscribe(tokio::time::timeout(SLOWEST_CONNECT, handshake).await??)
+            .await
     }
 
-    async fn subscribe(&mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<Infallible> {
-        let refused = |(_, cause): super::Refusal| anyhow!("{}", cause.trim());
-        let (shared, epoch) = (self.shared.clone(), self.shared.epoch().map_err(refused)?);
-        let mut config = shared.config.mqtt.clone().unwrap_or_default();
-        if let Some((username, password)) = self.address.credentials.clone() {
-            (config.username, config.password) = (Some(username), password.or(config.password));
-        }
-        let identity = shared.ask(|state| state.identity()).await.map_err(refused)?;
-        let mut session = MqttSession::new(&config, &format!("freshgate{identity:x}"), true, self.now())?;
-        let (mut buffer, mut is_announced) = (vec![0; 1 << 18], false);
+    async fn subscribe(
+        &mut self,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    ) -> Result<Infallible> {
+        let shared = self.shared.clone();
+        let epoch = shared.epoch().map_err(refused)?;
+        let mut session = self.new_session().await?;
+        let mut buffer = vec![0; 1 << 18];
         loop {
             if let Some(bytes) = session.poll_transmit() {
                 stream.write_all(&bytes).await?;
             }
             let mut publications = vec![];
+            let patience = session.poll_timeout() - clock::steady();
             tokio::select! {
                 biased;
-                () = shared.epoch_ended(epoch) => bail!("the store was lost"),
-                length = stream.read(&mut buffer) => match length? {
-                    0 => bail!("it closed the connection"),
-                    length => {
-                        session.handle_bytes(self.now(), &buffer[..length], &mut publications)?;
-                        self.heard_at = wall_clock();
-                    }
-                },
-                () = tokio::time::sleep(Duration::from_millis((session.poll_timeout() - self.now()).max(0) as u64)) => session.handle_timeout(self.now())?,
-            }
-            if session.is_subscribed() && !std::mem::replace(&mut is_announced, true) {
-                self.link.opened(self.now());
-                self.last_trouble.clear();
-                self.tell_keeper(true).await;
+                () = shared.epoch_ended(epoch) => bail!("the server was interrupted"),
+                length = stream.read(&mut buffer) => {
+                    let length = length?;
+                    ensure!(length > 0, "it closed the connection");
+                    session.handle_bytes(clock::steady(), &buffer[..length], &mut publications)?;
+                    self.note_heard(&session, !publications.is_empty()).await?;
+                }
+                () = tokio::time::sleep(patience.into()) => session.handle_timeout(clock::steady())?,
             }
             if !publications.is_empty() {
-                let stored = shared.ask(move |state| {
-                    state.ingest_publications(&publications)?;
-                    Ok((publications, state.decoder.as_mut().map(|decoder| decoder.take_rebirth_requests())))
-                });
-                let (publications, requests) = stored.await.map_err(refused)?;
-                publications.iter().try_for_each(|publication| session.acknowledge(publication))?;
-                requests.into_iter().flatten().try_for_each(|(topic, payload)| session.publish(&topic, payload))?;
+                self.store(publications, &mut session).await?;
             }
         }
+    }
+
+    async fn new_session(&self) -> Result<MqttSession> {
+        let mut config = self.shared.config.mqtt.clone().unwrap_or_default();
+        if let Some((username, password)) = self.address.credentials.clone() {
+            config.username = Some(username);
+            config.password = password.or(config.password);
+        }
+        let identity = self
+            .shared
+            .ask(|state| state.store.identity())
+            .await
+            .map_err(refused)?;
+        Ok(MqttSession::new(
+            &config,
+            &format!("freshgate{identity:x}"),
+            true,
+            clock::steady(),
+        )?)
+    }
+
+    /// A kept session may deliver before its subscription is confirmed.
+    async fn note_heard(&mut self, session: &MqttSession, has_delivered: bool) -> Result<()> {
+        let was_listening = self.heard_at.is_some();
+        if !was_listening && !session.is_subscribed() && !has_delivered {
+            return Ok(());
+        }
+        self.heard_at = Some(clock::wall());
+        if !was_listening {
+            self.link.opened(clock::steady());
+            self.last_trouble.clear();
+            let has_lost = session.has_lost();
+            let told = self.shared.ask(move |state| {
+                state.regain_broker(has_lost);
+                Ok(())
+            });
+            told.await.map_err(refused)?;
+        }
+        Ok(())
+    }
+
+    async fn store(&self, publications: Vec<Publication>, session: &mut MqttSession) -> Result<()> {
+        let stored = self.shared.ask(move |state| {
+            state.ingest_publications(&publications)?;
+            Ok((publications, state.decoder.take_rebirth_requests()))
+        });
+        let (publications, requests) = stored.await.map_err(refused)?;
+        for publication in &publications {
+            session.acknowledge(publication)?;
+        }
+        for (topic, payload) in requests {
+            session.publish(&topic, payload)?;
+        }
+        Ok(())
     }
 }

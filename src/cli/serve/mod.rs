@@ -1,14 +1,16 @@
-//! `freshgate serve`. One thread, the keeper, owns the engine and writes the store; everything else asks it or reads the store.
+//! `freshgate serve`. One thread, the writer, owns the engine and writes the store; everything else asks it or reads the store.
 
 mod broker;
+mod events;
 mod ingest;
 mod intake;
-mod keeper;
 mod metrics;
 mod queries;
 mod relay;
+mod retention;
 mod state;
 mod viewer;
+mod writer;
 
 use crate::http::Listening;
 use crate::settings::Settings;
@@ -18,12 +20,12 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
 use freshgate::Config;
-use keeper::{Job, Keeper};
 use state::State;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 use tokio::sync::{broadcast, oneshot, watch};
+use writer::{Done, Job, Writer};
 
 const SLOWEST_ANSWER: Duration = Duration::from_secs(60);
 
@@ -41,10 +43,11 @@ pub struct Serve {
     listening: Listening,
 }
 
-/// What the keeper last said of itself.
+/// What the writer last said of itself.
 #[derive(Clone, PartialEq)]
 enum Health {
-    /// It is the gate. `epoch` changes whenever it has had to start again from the store.
+    /// It is the gate. `epoch` changes whenever it has been interrupted, or has had to start again
+    /// from the store.
     Serving {
         epoch: u64,
         last_event: u64,
@@ -52,7 +55,7 @@ enum Health {
     Unavailable(String),
 }
 
-/// The handlers' way to the keeper and the store.
+/// The handlers' way to the writer and the store.
 struct Shared {
     config: Config,
     location: Location,
@@ -77,7 +80,7 @@ impl Shared {
         }
     }
 
-    /// Resolves once the keeper has lost the state it had in `epoch`.
+    /// Resolves once the writer has left `epoch`.
     async fn epoch_ended(&self, epoch: u64) {
         let _ = self
             .health
@@ -86,8 +89,11 @@ impl Shared {
             .await;
     }
 
-    /// Queues `work` for the keeper at once. Its result comes only after all that it changed is durably stored.
-    fn ask<T: Send + 'static, W>(&self, work: W) -> impl Future<Output = Result<T, Refusal>> + use<T, W>
+    /// Queues `work` for the writer at once. Its result comes only after all that it changed is durably stored.
+    fn ask<T: Send + 'static, W>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T, Refusal>> + use<T, W>
     where
         W: FnOnce(&mut State) -> Result<T> + Send + 'static,
     {
@@ -95,13 +101,19 @@ impl Shared {
         let _ = self.jobs.send(Box::new(move |state| {
             let result = state.and_then(work);
             let failure = result.as_ref().err().map(|cause| anyhow!("{cause:#}"));
-            (failure, Box::new(move |stored| drop(reply.send(stored.and(result)))))
+            let answer = Box::new(move |stored: Result<()>| {
+                // Whoever asked may have given up.
+                let _ = reply.send(stored.and(result));
+            });
+            Done { failure, answer }
         }));
         async move {
             let answer = tokio::time::timeout(SLOWEST_ANSWER, answer)
                 .await
                 .map_err(|_| unavailable("the store does not answer"))?;
-            answer.map_err(|_| unavailable("the server is stopping"))?.map_err(unavailable)
+            answer
+                .map_err(|_| unavailable("the server is stopping"))?
+                .map_err(unavailable)
         }
     }
 
@@ -111,8 +123,13 @@ impl Shared {
     ) -> Result<T> {
         let shared = self.clone();
         tokio::task::spawn_blocking(move || {
-            let mut reader = shared.reader.lock().map_err(|_| anyhow!("the reader failed"))?;
-            let alive = reader.take().and_then(|mut store| store.meta("schema").is_ok().then_some(store));
+            let mut reader = shared
+                .reader
+                .lock()
+                .map_err(|_| anyhow!("the reader failed"))?;
+            let alive = reader
+                .take()
+                .and_then(|mut store| store.is_reachable().then_some(store));
             let mut store = alive.map_or_else(|| Store::connect(&shared.location), Ok)?;
             let result = store.at_one_moment(read)?;
             *reader = Some(store);
@@ -125,7 +142,11 @@ impl Shared {
 impl Serve {
     pub fn run(&self) -> Result<ExitCode> {
         let (mut written, _) = self.settings.load()?;
-        let broker = self.mqtt.as_deref().map(broker::Address::parse).transpose()?;
+        let broker = self
+            .mqtt
+            .as_deref()
+            .map(broker::Address::parse)
+            .transpose()?;
         if broker.is_some() && written.get("mqtt").is_none() {
             written["mqtt"] = serde_json::json!({});
         }
@@ -133,14 +154,31 @@ impl Serve {
         let server = self.listening.bind(true)?;
         let (jobs, queue) = mpsc::channel();
         let frames = broadcast::Sender::new(relay::FRAMES_KEPT);
-        let health = Keeper::start(config.clone(), location.clone(), queue, frames.clone())?;
-        let shared = Arc::new(Shared { config, location, jobs, health, frames, reader: Mutex::default() });
+        let (health_sender, health) = watch::channel(Health::Unavailable(writer::STARTING.into()));
+        let writer = Writer {
+            config: config.clone(),
+            has_broker: broker.is_some(),
+            location: location.clone(),
+            jobs: queue,
+            health: health_sender,
+            frames: frames.clone(),
+            epoch: 0,
+        };
+        writer.start()?;
+        let shared = Arc::new(Shared {
+            config,
+            location,
+            jobs,
+            health,
+            frames,
+            reader: Mutex::default(),
+        });
         let routes = Router::new()
             .route("/ingest", get(ingest::socket).post(ingest::post))
             .route("/feed", get(viewer::feed))
             .route("/report", get(queries::report))
             .route("/window", get(queries::window))
-            .route("/events", get(queries::events))
+            .route("/events", get(events::events))
             .route("/metrics", get(metrics::metrics))
             .with_state(shared.clone());
         // A PostgreSQL client must not be dropped on the runtime's threads.

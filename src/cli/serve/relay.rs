@@ -1,34 +1,30 @@
 //! Passes stored changes on to pages. Each frame is written once, however many are watching.
 
-use axum::extract::ws::Utf8Bytes;
-use freshgate::engine::Changes;
-use freshgate::formats::Frames;
-use freshgate::model::time::{DAWN, DUSK, SECOND};
-use freshgate::{Engine, Millis, Name, Signal, Sink};
-use std::collections::BTreeSet;
+use axum::body::Bytes;
+use freshgate::engine::Update;
+use freshgate::model::Instant;
+use freshgate::sync::{self, SyncMessage, WindowEvent};
+use freshgate::{Duration, Timestamp};
 use tokio::sync::broadcast;
 
 /// A page that falls this many frames behind is cut off.
 pub const FRAMES_KEPT: usize = 256;
-const FRAME_EVERY: Millis = 50;
-const CLOCK_EVERY: Millis = SECOND;
+const FRAME_EVERY: Duration = Duration::from_millis(50);
+const CLOCK_EVERY: Duration = Duration::SECOND;
 
 #[derive(Clone)]
 pub struct Frame {
-    pub text: Utf8Bytes,
-    /// The last commit that it tells of, if any.
-    pub commit: Option<i64>,
+    pub bytes: Bytes,
+    /// The last commit that was sent together with it, if any was.
+    pub commit: Option<u64>,
 }
 
 pub struct Relay {
     pages: broadcast::Sender<Frame>,
     /// Each with the number of its first event.
-    queued: Vec<(Changes, u64)>,
-    commit: i64,
-    channels: BTreeSet<usize>,
-    sources: BTreeSet<usize>,
-    sent_at: Millis,
-    clock_sent_at: Millis,
+    queued: Vec<(Update, u64)>,
+    last_commit: u64,
+    sent_at: Instant,
 }
 
 impl Relay {
@@ -36,81 +32,68 @@ impl Relay {
         Self {
             pages,
             queued: vec![],
-            commit: 0,
-            channels: BTreeSet::new(),
-            sources: BTreeSet::new(),
-            sent_at: DAWN,
-            clock_sent_at: DAWN,
+            last_commit: 0,
+            sent_at: Instant::default(),
         }
     }
 
-    pub fn queue(&mut self, changes: Changes, first_event: u64, commit: i64) {
-        if self.pages.receiver_count() > 0 && !changes.is_empty() {
-            self.queued.push((changes, first_event));
-            self.commit = commit;
+    pub fn queue(&mut self, update: Update, first_event: u64, commit: u64) {
+        if self.pages.receiver_count() > 0 && !update.is_empty() {
+            self.queued.push((update, first_event));
+            self.last_commit = commit;
         }
     }
 
-    pub fn poll_timeout(&self) -> Millis {
-        match self.pages.receiver_count() {
-            0 => DUSK,
-            _ if self.queued.is_empty() => self.clock_sent_at + CLOCK_EVERY,
-            _ => self.sent_at + FRAME_EVERY,
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let every = if self.queued.is_empty() {
+            CLOCK_EVERY
+        } else {
+            FRAME_EVERY
+        };
+        (self.pages.receiver_count() > 0).then_some(self.sent_at + every)
+    }
+
+    pub fn handle_timeout(&mut self, now: Timestamp, steady: Instant) {
+        match self.poll_timeout() {
+            None => self.queued.clear(),
+            Some(due) if due <= steady => {
+                self.sent_at = steady;
+                self.send_queued(now);
+            }
+            Some(_) => {}
         }
     }
 
-    pub fn handle_timeout(&mut self, engine: &Engine, now: Millis) {
-        if self.pages.receiver_count() == 0 {
-            return self.queued.clear();
-        }
-        if now < self.poll_timeout() {
-            return;
-        }
-        let (mut frames, commit) = (Frames::default(), (!self.queued.is_empty()).then_some(self.commit));
-        let (site, queued) = (engine.site(), std::mem::take(&mut self.queued));
-        for (changes, _) in &queued {
-            self.channels.extend(changes.observations.keys());
-            self.sources.extend(&changes.sources);
-        }
-        // One channel at a time across the commits, which makes for long columns.
-        for index in queued.iter().flat_map(|(changes, _)| changes.observations.keys()).collect::<BTreeSet<_>>() {
-            let channel = &site.channels[*index];
-            let versions = queued.iter().filter_map(|(changes, _)| changes.observations.get(index)).flatten();
-            versions.for_each(|version| {
-                frames.observe(Name::new(channel.source_name(), channel.name()), channel.unpack(version))
+    fn send_queued(&mut self, now: Timestamp) {
+        let commit = (!self.queued.is_empty()).then_some(self.last_commit);
+        let send = |messages: &[SyncMessage]| {
+            // It fails only when the last page has just left.
+            let _ = self.pages.send(Frame {
+                bytes: sync::encode(messages).into(),
+                commit,
             });
+        };
+        let mut messages = vec![SyncMessage::Clock {
+            time: now,
+            speed: None,
+        }];
+        for (mut update, first_event) in self.queued.drain(..) {
+            let events = (first_event..).zip(std::mem::take(&mut update.events));
+            let inbox = update.inbox.take();
+            for (index, piece) in sync::in_pieces(update.into_patch()).into_iter().enumerate() {
+                if index > 0 {
+                    send(&messages);
+                    messages.clear();
+                }
+                messages.push(SyncMessage::Commit(Box::new(piece)));
+            }
+            messages.extend(inbox.map(SyncMessage::Inbox));
+            messages.extend(
+                events
+                    .filter_map(|(seq, event)| WindowEvent::new(seq, event))
+                    .map(SyncMessage::Event),
+            );
         }
-        let mut verdicts = freshgate::model::SpanSet::default();
-        queued.iter().flat_map(|(changes, _)| &changes.windows).for_each(|window| verdicts.add(window.span));
-        let mut events = vec![];
-        for (changes, first_event) in queued {
-            changes.signals.into_iter().for_each(|signal| frames.signal(signal));
-            changes.rejections.into_iter().for_each(|one| {
-                frames.signal(Signal::Rejected { cause: one.cause, excerpt: one.excerpt, received: one.at })
-            });
-            // From the commit itself, as the engine may have evicted the window since.
-            let evicted = changes.windows.into_iter().filter(|window| site.unloaded.overlaps(window.span));
-            evicted.for_each(|window| frames.signal(Signal::Verdict(window.verdict(site).into())));
-            events.extend((first_event..).zip(changes.events));
-        }
-        verdicts
-            .spans()
-            .iter()
-            .flat_map(|span| engine.gate().windows(*span))
-            .for_each(|window| frames.signal(Signal::Verdict(window.verdict(site).into())));
-        events.into_iter().for_each(|(seq, event)| frames.signal(Signal::Event { seq, event: event.into() }));
-        if now - self.clock_sent_at >= CLOCK_EVERY {
-            self.clock_sent_at = now;
-            std::mem::take(&mut self.channels)
-                .into_iter()
-                .for_each(|index| frames.signal(Signal::Channel(engine.channel_memo(index).into())));
-            std::mem::take(&mut self.sources)
-                .into_iter()
-                .for_each(|index| frames.signal(Signal::Source(engine.source_memo(index))));
-            engine.notices().for_each(|text| frames.signal(Signal::Notice { text: text.into() }));
-            frames.signal(Signal::Clock { time: now, rate: None });
-        }
-        self.sent_at = now;
-        frames.finish().into_iter().for_each(|text| drop(self.pages.send(Frame { text: text.into(), commit })));
+        send(&messages);
     }
 }

@@ -1,170 +1,311 @@
-//! The engine and its store, kept in step. Only recent history is in memory; older windows are loaded when touched.
+//! The judge and its store, kept in step. Only recent history is in memory. Older windows are loaded
+//! when something changes them, and never because somebody reads them.
 
 use super::relay::Relay;
-use crate::store::{Horizon, Store};
-use crate::{settings, wall_clock};
-use anyhow::Result;
+use super::retention::Retention;
+use crate::clock::GuardedClock;
+use crate::settings;
+use crate::store::{Horizon, Position, Store};
+use anyhow::{Result, ensure};
+use freshgate::engine::Interruption;
 use freshgate::formats::Decoder;
-use freshgate::model::SpanSet;
-use freshgate::model::time::{DAWN, DUSK, MINUTE, SECOND};
-use freshgate::{Config, Engine, Millis, Signal, Sink, Span};
-use std::time::Duration;
+use freshgate::link::Clocks;
+use freshgate::model::{Delivery, Instant, SpanSet};
+use freshgate::series::CONTEXT_POINTS;
+use freshgate::{Config, Duration, Judge, Span, Timestamp};
 
-const AT_START: Horizon = Horizon { time: 0, least: 200_000, most: 200_000 };
+const AT_START: Horizon = Horizon::of_observations(200_000);
 /// Older history is loaded at least this many windows at a time.
-const BLOCK_WINDOWS: Millis = 16;
+const BLOCK_WINDOWS: i64 = 16;
 const DEFAULT_MEMORY: usize = 32_000_000;
-const BYTES_PER_CHANNEL: usize = 6_000;
 /// A crash is known to have happened within this long of the last commit.
-const COMMIT_EVERY: Millis = SECOND;
+const COMMIT_EVERY: Duration = Duration::SECOND;
 
 pub struct State {
-    pub engine: Engine,
-    /// Taken out while it is decoding into this state.
-    pub decoder: Option<Decoder>,
+    pub(super) judge: Judge,
+    pub(super) decoder: Decoder,
+    /// As it was written. The judge's own lacks what concerns only input, and is stored.
+    pub(super) config: Config,
     /// What is older has been deleted under `retention`.
-    pub deleted_to: Millis,
-    store: Store,
+    pub(super) deleted_to: Timestamp,
+    pub(super) store: Store,
+    position: Position,
     relay: Relay,
-    broker_lost_at: Option<Millis>,
-    committed_at: Millis,
-    deleted_at: Millis,
+    retention: Retention,
+    clock: GuardedClock,
+    clocks: Clocks,
+    committed_at: Instant,
+    has_broker: bool,
+    was_interrupted: bool,
 }
 
 impl State {
-    pub fn restore(config: Config, mut store: Store, relay: Relay) -> Result<Self> {
-        store.prepare(config.window())?;
-        let now = wall_clock().max(store.meta("now")?.unwrap_or(DAWN));
-        let (stored, first_arrival) = (store.extent()?, store.meta("first_arrival")?);
-        let decoder = Some(Decoder::new(&config, settings::zone)?);
-        let mut engine = Engine::durable(config, now, first_arrival, stored);
-        engine.set_rejected(store.meta("rejected")?.unwrap_or(0) as u64);
-        let downtime =
-            first_arrival.and(store.meta("listened_to")?).map(|from| Signal::Disconnected { from, to: Some(now) });
-        downtime.clone().into_iter().for_each(|signal| engine.intake(now).signal(signal));
-        let mut wanted = SpanSet::default();
-        if let Some(stored) = stored {
-            store.pending()?.into_iter().for_each(|span| wanted.add(span));
-            wanted.add(Span::new(store.latest(stored, AT_START)?.from, DUSK));
-        }
-        // One intake, so that no channel is judged before its history is back. The present comes first for the same reason.
-        let mut intake = engine.intake(now);
-        store.tell_memos(&mut intake)?;
-        wanted.spans().iter().rev().try_for_each(|span| store.tell(*span, &mut intake))?;
-        // Again, to end the sessions that have just been restored.
-        downtime.into_iter().for_each(|signal| intake.signal(signal));
-        drop(intake);
-        store.take_over(&engine)?;
-        let deleted_to = store.meta("deleted_to")?.unwrap_or(DAWN);
+    pub fn restore(
+        config: Config,
+        has_broker: bool,
+        mut store: Store,
+        relay: Relay,
+    ) -> Result<Self> {
+        store.prepare(&config.for_display())?;
+        let clock = GuardedClock::start();
         let mut state = Self {
-            engine,
-            decoder,
-            deleted_to,
+            judge: Judge::restore(store.checkpoint()?),
+            decoder: Decoder::new(&config, settings::zone)?,
+            deleted_to: store.deleted_to()?.unwrap_or(Timestamp::MIN),
+            position: store.position()?,
+            retention: Retention::restore(&config, &mut store)?,
+            clocks: Clocks::default(),
+            committed_at: Instant::default(),
+            was_interrupted: false,
+            config,
             store,
             relay,
-            broker_lost_at: None,
-            committed_at: DAWN,
-            deleted_at: DAWN,
+            clock,
+            has_broker,
         };
+        let has_history = state.load_the_latest()?;
+        state.clocks = state.clock.read().0;
+        if has_history {
+            state.pass_over_downtime()?;
+        } else {
+            state.judge.set_clock_back(state.clocks.wall, false);
+            state.judge.handle_timeout(state.clocks.wall);
+        }
+        if *state.judge.config() != state.config.for_display() {
+            state.judge.reconfigure(state.config.for_display());
+        }
+        if has_broker {
+            state
+                .judge
+                .stop_listening(state.now(), Delivery::Unconfirmed);
+        } else {
+            state
+                .judge
+                .resume_listening(state.now(), Delivery::Unconfirmed);
+        }
+        state.judge.check_staleness();
         state.commit()?;
         Ok(state)
     }
 
-    pub fn now(&self) -> Millis {
-        wall_clock().max(self.engine.now())
+    /// Returns whether the store has any history.
+    fn load_the_latest(&mut self) -> Result<bool> {
+        let Some(stored) = self.store.extent()? else {
+            return Ok(false);
+        };
+        // Older observations than any so far are judged by their neighbours at the very start.
+        self.load_exactly(Span::new(stored.from, stored.from))?;
+        let mut wanted = SpanSet::default();
+        wanted.add(Span::since(self.store.latest(stored, AT_START)?.from));
+        for span in self.store.pending()? {
+            wanted.add(span);
+        }
+        for span in wanted.spans().iter().rev() {
+            self.load_exactly(*span)?;
+        }
+        Ok(true)
     }
 
-    pub fn last_event(&self) -> u64 {
-        self.store.last_event()
+    fn pass_over_downtime(&mut self) -> Result<()> {
+        let (from, to) = (self.judge.now(), self.clocks.wall);
+        if from - to > COMMIT_EVERY {
+            return self.follow(Interruption::Stepped { from, to });
+        }
+        self.retention.note_downtime(to - from, &mut self.store)?;
+        self.judge.restart(to.max(from));
+        Ok(())
     }
 
-    /// The store's own name, which stays the same across restarts and standbys.
-    pub fn identity(&mut self) -> Result<i64> {
-        Ok(self.store.meta("identity")?.unwrap_or(0))
-    }
-
-    /// How long nothing needs doing.
-    pub fn idle_time(&self) -> Duration {
-        let due = self
-            .engine
-            .poll_timeout()
-            .unwrap_or(DUSK)
-            .min(self.committed_at + COMMIT_EVERY)
-            .min(self.relay.poll_timeout());
-        Duration::from_millis((due - self.now()).clamp(1, COMMIT_EVERY) as u64)
-    }
-
-    /// Brings any stored history in `span` into memory.
-    pub fn load(&mut self, span: Span) -> Result<()> {
-        let block = BLOCK_WINDOWS * self.engine.config().window();
-        let span = span.clip(Span::new(self.deleted_to, DUSK));
-        while let Some(unloaded) =
-            self.engine.site().unloaded.overlapping(span).first().copied().filter(|_| span.length() > 0)
-        {
-            let blocks =
-                Span::new(span.from.div_euclid(block) * block, (span.to + block - 1).div_euclid(block) * block);
-            let wanted = self.store.whole_runs(unloaded.clip(blocks))?.clip(unloaded);
-            let now = self.now();
-            self.store.tell(wanted, &mut self.engine.intake(now))?;
+    /// Reads the clock. Everything until the next call happens at that time.
+    pub fn read_clock(&mut self) -> Result<()> {
+        let (clocks, interruptions) = self.clock.read();
+        self.clocks = clocks;
+        for interruption in interruptions {
+            self.follow(interruption)?;
+            self.was_interrupted = true;
+            // With a broker, the outage lasts until that has been reached again.
+            if !self.has_broker {
+                self.judge
+                    .resume_listening(interruption.times().1, Delivery::Unconfirmed);
+            }
         }
         Ok(())
     }
 
-    /// As [`Self::load`], but only the latest part of `span` that is not too much to hold.
-    pub fn load_latest(&mut self, span: Span, most: i64) -> Result<()> {
-        let span = self.store.latest(span, Horizon { time: DUSK, least: most, most })?;
-        self.load(span)
+    fn follow(&mut self, interruption: Interruption) -> Result<()> {
+        eprintln!("freshgate: {interruption}");
+        let now = interruption.times().1;
+        match interruption {
+            Interruption::Stepped { from, to } if to > from => {
+                self.retention.note_jump(to - from, &mut self.store)?
+            }
+            Interruption::Stepped { .. } => self.take_back_deletion(now)?,
+            Interruption::Paused { .. } => {}
+        }
+        self.judge.follow(interruption, Delivery::Unconfirmed);
+        self.decoder.broker_lost();
+        Ok(())
     }
 
-    pub fn set_broker_reachable(&mut self, is_reachable: bool, since: Millis) {
-        let now = self.now();
-        let signal = match (self.broker_lost_at, is_reachable) {
-            (None, false) => Signal::Disconnected { from: *self.broker_lost_at.insert(since), to: None },
-            (Some(from), true) => Signal::Disconnected { from, to: Some(now) },
-            _ => return,
-        };
-        self.broker_lost_at.take_if(|_| is_reachable);
-        self.decoder.iter_mut().filter(|_| !is_reachable).for_each(Decoder::broker_lost);
-        self.engine.intake(now).signal(signal);
+    /// What was deleted by a clock that ran ahead is gone, but new data for that time must be let in.
+    fn take_back_deletion(&mut self, now: Timestamp) -> Result<()> {
+        let kept_from = self
+            .judge
+            .query()
+            .tiling()
+            .window_at(self.retention.keeps_from(now).unwrap_or(now))
+            .from;
+        if kept_from < self.deleted_to {
+            self.deleted_to = kept_from;
+            self.store.set_deleted_to(kept_from)?;
+        }
+        Ok(())
     }
 
-    pub fn broker_lost_at(&self) -> Option<Millis> {
-        self.broker_lost_at
+    /// Whether time has been interrupted since the last call. Links must then start afresh.
+    pub fn take_interruption(&mut self) -> bool {
+        std::mem::take(&mut self.was_interrupted)
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clocks.wall.max(self.judge.now())
+    }
+
+    pub fn last_event(&self) -> u64 {
+        self.position.last_event
+    }
+
+    /// How long nothing needs doing.
+    pub fn idle_time(&self) -> Duration {
+        let gate = self
+            .judge
+            .poll_timeout()
+            .map_or(Duration::MAX, |due| due - crate::clock::wall());
+        let own = self
+            .relay
+            .poll_timeout()
+            .into_iter()
+            .fold(self.committed_at + COMMIT_EVERY, Instant::min);
+        gate.min(own - crate::clock::steady())
+            .clamp(Duration::MILLISECOND, COMMIT_EVERY)
+    }
+
+    /// Nothing has been heard from the broker since `heard_at`.
+    pub fn lose_broker(&mut self, heard_at: Timestamp) {
+        self.decoder.broker_lost();
+        self.judge
+            .stop_listening(heard_at.min(self.now()), Delivery::Unconfirmed);
+    }
+
+    pub fn regain_broker(&mut self, has_lost: Delivery) {
+        self.judge.resume_listening(self.now(), has_lost);
+    }
+
+    /// Brings any stored history in `span` into memory.
+    pub(super) fn load(&mut self, span: Span) -> Result<()> {
+        let span = span.clip(Span::since(self.deleted_to));
+        if self.judge.unloaded_within(span).next().is_none() {
+            return Ok(());
+        }
+        let block = self.config.window() * BLOCK_WINDOWS;
+        let blocks = Span::new(
+            span.from.floor(block).max(self.deleted_to),
+            span.to.previous().floor(block) + block,
+        );
+        let runs = self.store.whole_runs(blocks)?;
+        let unloaded: Vec<_> = self.judge.unloaded_within(runs).collect();
+        unloaded
+            .into_iter()
+            .try_for_each(|part| self.load_exactly(part))
+    }
+
+    fn load_exactly(&mut self, span: Span) -> Result<()> {
+        let history = self.store.history(span, CONTEXT_POINTS)?;
+        self.judge.load(span, history);
+        Ok(())
     }
 
     /// Runs due timers and stores everything that has changed.
     pub fn commit(&mut self) -> Result<()> {
         let now = self.now();
-        self.engine.handle_timeout(now);
-        let changes = self.engine.take_changes();
-        if !changes.is_empty() || now - self.committed_at >= COMMIT_EVERY {
-            let first_event = self.store.last_event() + 1;
-            self.store.commit(&self.engine, &changes, self.broker_lost_at.unwrap_or(now))?;
-            self.committed_at = now;
-            self.relay.queue(changes, first_event, self.store.commits());
+        // After the clock is set back, the present may lie in old history.
+        self.load(Span::new(now, now + self.config.window()))?;
+        self.judge.handle_timeout(now);
+        while let Some((span, reaches_released)) = self.judge.next_deferred() {
+            self.see_to_deferred(span, reaches_released)?;
+            self.judge.handle_timeout(now);
         }
+        self.save()
+    }
+
+    /// Lets a change reach the first of the stored windows in `span` that it can bear on.
+    fn see_to_deferred(&mut self, span: Span, reaches_released: bool) -> Result<()> {
+        if span.from < self.deleted_to {
+            self.judge.drop_deleted(self.deleted_to);
+            return Ok(());
+        }
+        let first = if reaches_released {
+            Some(span)
+        } else {
+            self.store.first_unreleased(span)?
+        };
+        let from = first.map_or(span.to, |first| first.from.max(span.from));
+        if from > span.from {
+            self.judge.skip_deferred(Span::new(span.from, from));
+            return Ok(());
+        }
+        // A change may reach more history than fits in memory.
+        if self.judge.is_over(self.budget()) {
+            self.save()?;
+            self.judge.evict_over(self.budget());
+        }
+        ensure!(
+            self.judge
+                .unloaded_within(Span::moment(from))
+                .next()
+                .is_some(),
+            "a change waits for windows that are loaded"
+        );
+        self.load(Span::moment(from))
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let update = self.judge.take_update();
+        if update.is_empty()
+            && self.position.commits > 0
+            && self.clocks.steady - self.committed_at < COMMIT_EVERY
+        {
+            return Ok(());
+        }
+        let before = self.position;
+        self.position = self.store.commit(&self.judge, &update, before)?;
+        self.committed_at = self.clocks.steady;
+        self.relay
+            .queue(update, before.last_event + 1, self.position.commits);
         Ok(())
+    }
+
+    fn budget(&self) -> usize {
+        self.config
+            .memory
+            .map_or(DEFAULT_MEMORY, |_| self.config.memory())
     }
 
     /// What can wait until writers have their answers: relaying, eviction and retention.
     pub fn tidy(&mut self) -> Result<()> {
-        let (now, config) = (self.now(), self.engine.config());
-        self.relay.handle_timeout(&self.engine, now);
-        let retained_from = config.retention.map(|retention| {
-            self.engine.gate().span_at(now - retention.0.max(3 * config.window() + config.deadline())).from
-        });
-        let history = config.memory.map_or(DEFAULT_MEMORY, |_| config.memory());
-        if let Some(cut) = self.engine.excess(history + BYTES_PER_CHANNEL * self.engine.site().channels.len()) {
-            let mut idle = SpanSet::default();
-            let windows = self.engine.gate().windows(Span::new(DAWN, cut));
-            windows
-                .filter(|window| !window.is_pending() && window.span.to <= cut)
-                .for_each(|window| idle.add(window.span));
-            idle.spans().iter().for_each(|span| self.engine.evict(*span));
-        }
-        if let Some(from) = retained_from.filter(|from| *from > self.deleted_to && now - self.deleted_at >= MINUTE) {
-            (self.deleted_to, self.deleted_at) = (self.store.delete_before(from)?, now);
-            self.engine.evict(Span::new(DAWN, self.deleted_to));
+        let now = self.now();
+        self.relay.handle_timeout(now, self.clocks.steady);
+        self.judge.evict_over(self.budget());
+        let Some(kept_from) = self
+            .retention
+            .poll(now, self.clocks.steady, &mut self.store)?
+        else {
+            return Ok(());
+        };
+        let kept_from = self.judge.query().tiling().window_at(kept_from).from;
+        if kept_from > self.deleted_to {
+            self.deleted_to = self.store.delete_before(kept_from)?;
+            self.judge.drop_deleted(self.deleted_to);
         }
         Ok(())
     }

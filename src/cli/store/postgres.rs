@@ -1,4 +1,8 @@
-use super::{Cell, Database, Kind, Table, definition};
+//! A store in a PostgreSQL schema.
+
+use super::cell::FromCell;
+use super::schema::Kind;
+use super::{Cell, Database, Row, Table};
 use anyhow::{Context, Result, anyhow};
 use postgres::config::SslMode;
 use postgres::fallible_iterator::FallibleIterator;
@@ -21,8 +25,13 @@ pub struct Postgres {
 impl Postgres {
     pub fn connect(url: &str) -> Result<Self> {
         // The parser's own error may quote the URL, and with it the password.
-        let mut config: postgres::Config = url.parse().map_err(|_| anyhow!("--store is not a valid PostgreSQL URL"))?;
-        if let Some(password) = std::env::var("PGPASSWORD").ok().filter(|_| config.get_password().is_none()) {
+        let mut config: postgres::Config = url
+            .parse()
+            .map_err(|_| anyhow!("--store is not a valid PostgreSQL URL"))?;
+        if let Some(password) = std::env::var("PGPASSWORD")
+            .ok()
+            .filter(|_| config.get_password().is_none())
+        {
             config.password(password);
         }
         config
@@ -31,12 +40,17 @@ impl Postgres {
             .tcp_user_timeout(Duration::from_secs(15))
             .keepalives_idle(Duration::from_secs(5));
         let client = match config.get_ssl_mode() {
-            SslMode::Require => config.connect(tokio_postgres_rustls::MakeRustlsConnect::new(crate::tls::client()?)),
+            SslMode::Require => config.connect(tokio_postgres_rustls::MakeRustlsConnect::new(
+                crate::tls::client()?,
+            )),
             _ => config.connect(postgres::NoTls),
         };
         let mut client = client.context("cannot connect to PostgreSQL")?;
         client.batch_execute(SESSION)?;
-        Ok(Self { client, statements: HashMap::new() })
+        Ok(Self {
+            client,
+            statements: HashMap::new(),
+        })
     }
 
     fn prepare(&mut self, sql: &str) -> Result<Statement> {
@@ -54,7 +68,12 @@ impl Database for Postgres {
         Ok(self.client.batch_execute(statements)?)
     }
 
-    fn query(&mut self, sql: &str, parameters: &[Cell], visit: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Cell],
+        visit: &mut dyn FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
         let statement = self.prepare(sql)?;
         let parameters = parameters.iter().map(|cell| match cell {
             Cell::Integer(integer) => integer as &(dyn ToSql + Sync),
@@ -73,7 +92,7 @@ impl Database for Postgres {
                 }
                 .unwrap_or_default();
             }
-            visit(&cells)?;
+            visit(Row(&cells))?;
         }
         Ok(())
     }
@@ -89,22 +108,43 @@ impl Database for Postgres {
             .enumerate()
             .map(|(index, (_, kind))| format!("${}::{}[]", index + 1, kind.sql()))
             .collect();
-        let statement = self.prepare(&table.insert(&format!("SELECT * FROM unnest({})", arrays.join(", "))))?;
-        let columns = table.columns.iter().enumerate().map(|(index, (_, kind))| -> Box<dyn ToSql + Sync> {
-            let column = cells.iter().skip(index).step_by(table.columns.len());
-            match kind {
-                Kind::Integer => Box::new(column.map(Cell::integer).collect::<Vec<_>>()),
-                Kind::Real => Box::new(column.map(Cell::real).collect::<Vec<_>>()),
-                Kind::Text => Box::new(column.map(Cell::text).collect::<Vec<_>>()),
-            }
-        });
-        self.client
-            .execute(&statement, &columns.collect::<Vec<_>>().iter().map(|column| &**column).collect::<Vec<_>>())?;
+        let statement =
+            self.prepare(&table.insert(&format!("SELECT * FROM unnest({})", arrays.join(", "))))?;
+        let columns =
+            table
+                .columns
+                .iter()
+                .enumerate()
+                .map(|(index, (_, kind))| -> Box<dyn ToSql + Sync> {
+                    let column = cells.iter().skip(index).step_by(table.columns.len());
+                    match kind {
+                        Kind::Integer => Box::new(column.map(i64::from_cell).collect::<Vec<_>>()),
+                        Kind::Real => Box::new(column.map(f64::from_cell).collect::<Vec<_>>()),
+                        Kind::Text => Box::new(column.map(String::from_cell).collect::<Vec<_>>()),
+                    }
+                });
+        self.client.execute(
+            &statement,
+            &columns
+                .collect::<Vec<_>>()
+                .iter()
+                .map(|column| &**column)
+                .collect::<Vec<_>>(),
+        )?;
         Ok(())
     }
 
     fn create(&mut self, table: &Table) -> Result<()> {
-        self.run(&definition(table))
+        self.run(&table.definition())
+    }
+
+    /// In place, so that grants and views on the table last.
+    fn add_key_column(&mut self, table: &Table, text: &str) -> Result<()> {
+        let (name, key) = (table.name, table.key.join(", "));
+        let (column, _) = table.columns[table.columns.len() - 1];
+        self.run(&format!(
+            "ALTER TABLE {name} ADD COLUMN {column} TEXT DEFAULT '{text}', DROP CONSTRAINT {name}_pkey, ADD PRIMARY KEY ({key})"
+        ))
     }
 
     fn begin_reading(&mut self) -> Result<()> {

@@ -1,4 +1,6 @@
-use super::{Cell, Database, Table, definition};
+//! A store in an SQLite file.
+
+use super::{Cell, Database, Row, Table};
 use anyhow::{Context, Result, bail};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
@@ -18,7 +20,11 @@ impl Sqlite {
         let connection = Connection::open(path)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000")?;
-        Ok(Self { connection, path: path.canonicalize()?, lock: None })
+        Ok(Self {
+            connection,
+            path: path.canonicalize()?,
+            lock: None,
+        })
     }
 }
 
@@ -39,7 +45,12 @@ impl Database for Sqlite {
         Ok(self.connection.execute_batch(statements)?)
     }
 
-    fn query(&mut self, sql: &str, parameters: &[Cell], visit: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Cell],
+        visit: &mut dyn FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut statement = self.connection.prepare_cached(sql)?;
         let mut cells = vec![Cell::Null; statement.column_count()];
         let mut rows = statement.query(params_from_iter(parameters))?;
@@ -48,11 +59,16 @@ impl Database for Sqlite {
                 *cell = match row.get_ref(index)? {
                     ValueRef::Integer(integer) => Cell::Integer(integer),
                     ValueRef::Real(real) => Cell::Real(real),
-                    ValueRef::Text(text) => Cell::Text(String::from_utf8_lossy(text).into()),
-                    ValueRef::Null | ValueRef::Blob(_) => Cell::Null,
+                    ValueRef::Text(text) => Cell::Text(
+                        str::from_utf8(text)
+                            .context("the store holds damaged text")?
+                            .into(),
+                    ),
+                    ValueRef::Null => Cell::Null,
+                    ValueRef::Blob(_) => bail!("the store holds a damaged row"),
                 };
             }
-            visit(&cells)?;
+            visit(Row(&cells))?;
         }
         Ok(())
     }
@@ -60,17 +76,35 @@ impl Database for Sqlite {
     fn insert(&mut self, table: &Table, cells: &[Cell]) -> Result<()> {
         let width = table.columns.len();
         let (bulk, rest) = cells.split_at(cells.len() - cells.len() % (width * ROWS_PER_STATEMENT));
-        for (cells, rows) in [(bulk, ROWS_PER_STATEMENT), (rest, 1)].into_iter().filter(|(cells, _)| !cells.is_empty())
+        for (cells, rows) in [(bulk, ROWS_PER_STATEMENT), (rest, 1)]
+            .into_iter()
+            .filter(|(cells, _)| !cells.is_empty())
         {
             let values = vec![format!("({})", vec!["?"; width].join(",")); rows].join(",");
-            let mut statement = self.connection.prepare_cached(&table.insert(&format!("VALUES {values}")))?;
-            cells.chunks(width * rows).try_for_each(|cells| statement.execute(params_from_iter(cells)).map(drop))?;
+            let mut statement = self
+                .connection
+                .prepare_cached(&table.insert(&format!("VALUES {values}")))?;
+            cells
+                .chunks(width * rows)
+                .try_for_each(|cells| statement.execute(params_from_iter(cells)).map(drop))?;
         }
         Ok(())
     }
 
     fn create(&mut self, table: &Table) -> Result<()> {
-        self.run(&(definition(table) + " WITHOUT ROWID"))
+        self.run(&(table.definition() + " WITHOUT ROWID"))
+    }
+
+    /// SQLite cannot change a key, so the table is made again. Views on it go by its name, and last.
+    fn add_key_column(&mut self, table: &Table, text: &str) -> Result<()> {
+        let name = table.name;
+        self.run(&format!(
+            "CREATE TABLE freshgate_copy AS SELECT * FROM {name}; DROP TABLE {name}"
+        ))?;
+        self.create(table)?;
+        self.run(&format!(
+            "INSERT INTO {name} SELECT *, '{text}' FROM freshgate_copy; DROP TABLE freshgate_copy"
+        ))
     }
 
     fn begin_reading(&mut self) -> Result<()> {

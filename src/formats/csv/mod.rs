@@ -9,7 +9,7 @@ mod row;
 mod sniff;
 
 use crate::model::calendar::{Written, Zone};
-use crate::model::{Config, Result, Signal, Sink, excerpt};
+use crate::model::{Config, Input, Result, Sink, excerpt};
 use crate::refuse;
 use layout::Role;
 use records::Records;
@@ -34,12 +34,19 @@ impl Reader {
         let has = |test: fn(&Role) -> bool| columns.iter().any(|(_, role)| test(role));
         if !has(|role| matches!(role, Role::Series(_) | Role::Channel | Role::Source)) {
             let names: Vec<_> = columns.iter().map(|(header, _)| excerpt(header)).collect();
-            refuse!("no column holds numbers; the columns are {}", names.join(", "));
+            refuse!(
+                "no column holds numbers; the columns are {}",
+                names.join(", ")
+            );
         }
         Ok(Self {
             records: Records::new(table.separator),
             first_line: table.first_line,
-            preamble_rows: if layout::is_influx(&table.header) { 0 } else { table.preamble.len() },
+            preamble_rows: if layout::is_influx(&table.header) {
+                0
+            } else {
+                table.preamble.len()
+            },
             separator: table.separator,
             scout: (Records::new(table.separator), 0, None),
             date_column: table.time,
@@ -51,7 +58,12 @@ impl Reader {
     pub fn fork(&self, lines: usize) -> Self {
         let mut records = Records::new(self.separator);
         records.line = self.records.line + lines;
-        Self { records, rows: self.rows.fork(), scout: (Records::new(self.separator), 0, None), ..*self }
+        Self {
+            records,
+            rows: self.rows.fork(),
+            scout: (Records::new(self.separator), 0, None),
+            ..*self
+        }
     }
 
     pub fn reads_like(&self, other: &Self) -> bool {
@@ -84,13 +96,22 @@ impl Reader {
                 return Ok(is_whole);
             };
             let cell = record.cell(self.date_column);
-            let Some(date) = Written::parse(cell).filter(|_| record.line >= self.first_line) else { continue };
-            if let Some(order) = date.proven_order().filter(|order| date.local(*order).is_some()) {
+            let Some(date) = Written::parse(cell).filter(|_| record.line >= self.first_line) else {
+                continue;
+            };
+            if let Some(order) = date
+                .proven_order()
+                .filter(|order| date.local(*order).is_some())
+            {
                 self.rows.clock.order = Some(order);
                 break;
             }
             if doubtful.is_none() && date.local(DayFirst) != date.local(MonthFirst) {
-                *doubtful = Some(format!("line {}: {} may be day first or month first", record.line, excerpt(cell)));
+                *doubtful = Some(format!(
+                    "line {}: {} may be day first or month first",
+                    record.line,
+                    excerpt(cell)
+                ));
             }
         }
         *position = text.len() - rest.len();
@@ -98,17 +119,26 @@ impl Reader {
     }
 
     /// Reads the whole rows at the front of `text`, and returns their length.
-    pub fn read(&mut self, text: &[u8], is_last: bool, zone: &dyn Zone, sink: &mut impl Sink) -> Result<usize> {
+    pub fn read(
+        &mut self,
+        text: &[u8],
+        is_last: bool,
+        zone: &dyn Zone,
+        sink: &mut impl Sink,
+    ) -> Result<usize> {
         let mut rest = text;
         while let Some(record) = self.records.next(&mut rest, is_last) {
             if record.line >= self.first_line {
-                let is_cut_short = rest.is_empty() && is_last && !matches!(text.last(), Some(b'\n' | b'\r'));
+                let is_cut_short =
+                    rest.is_empty() && is_last && !matches!(text.last(), Some(b'\n' | b'\r'));
                 self.rows.read(&record, is_cut_short, zone, sink);
             }
         }
         if is_last {
             self.rows.finish(sink);
-            self.explain().into_iter().for_each(|text| sink.signal(Signal::Notice { text }));
+            self.explain()
+                .into_iter()
+                .for_each(|text| sink.take(Input::Notice(text)));
         }
         Ok(text.len() - rest.len())
     }
@@ -124,11 +154,17 @@ impl Reader {
         let mut assumed = vec![format!("cells are separated by {separator}")];
         assumed.extend(self.rows.assumptions());
         let mut left_out = self.rows.left_out();
-        left_out.extend(
-            (self.preamble_rows > 0)
-                .then(|| format!("{} above the header", crate::model::count_of(self.preamble_rows as u64, "line"))),
-        );
-        let left_out = (!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join("; ")));
-        [format!("Assumed: {}.", assumed.join("; "))].into_iter().chain(left_out).collect()
+        left_out.extend((self.preamble_rows > 0).then(|| {
+            format!(
+                "{} above the header",
+                crate::model::count_of(self.preamble_rows as u64, "line")
+            )
+        }));
+        let left_out =
+            (!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join("; ")));
+        [format!("Assumed: {}.", assumed.join("; "))]
+            .into_iter()
+            .chain(left_out)
+            .collect()
     }
 }

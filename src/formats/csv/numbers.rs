@@ -8,9 +8,14 @@ const GROUP_MARKS: [char; 6] = [' ', '\'', '’', '\u{a0}', '\u{202f}', '_'];
 /// The decimal mark that a cell proves, `Some(None)` if it has a mark that may be either, or `None` if it has none.
 pub fn decimal_mark(cell: &str) -> Option<Option<char>> {
     let number = split_unit(cell).0;
-    let (at, mark) = number.char_indices().rfind(|(_, c)| matches!(c, '.' | ','))?;
+    let (at, mark) = number
+        .char_indices()
+        .rfind(|(_, c)| matches!(c, '.' | ','))?;
     let other = if mark == '.' { ',' } else { '.' };
-    let (before, after) = (number[..at].trim_start_matches(['-', '+', '−']), &number[at + 1..]);
+    let (before, after) = (
+        number[..at].trim_start_matches(['-', '+', '−']),
+        &number[at + 1..],
+    );
     let may_group = after.len() == 3
         && after.bytes().all(|byte| byte.is_ascii_digit())
         && (1..=3).contains(&before.len())
@@ -21,14 +26,23 @@ pub fn decimal_mark(cell: &str) -> Option<Option<char>> {
 
 /// Splits `4.2 mm/s` or `62%`. The unit is empty if there is none.
 pub fn split_unit(cell: &str) -> (&str, &str) {
-    let end = cell.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1);
+    let end = cell
+        .rfind(|c: char| c.is_ascii_digit())
+        .map_or(0, |last| last + 1);
     let unit = &cell[end..];
-    if end > 0 && unit.starts_with([' ', '\u{a0}', '%', '°']) { (&cell[..end], unit.trim()) } else { (cell, "") }
+    if end > 0 && unit.starts_with([' ', '\u{a0}', '%', '°']) {
+        (&cell[..end], unit.trim())
+    } else {
+        (cell, "")
+    }
 }
 
 /// Reads a number with this decimal mark. Any other mark must group digits in threes.
 pub fn parse(text: &str, decimal: char) -> Option<f64> {
-    if let Some(plain) = (decimal == '.').then(|| fast_float2::parse(text).ok()).flatten() {
+    if let Some(plain) = (decimal == '.')
+        .then(|| fast_float2::parse(text).ok())
+        .flatten()
+    {
         return Some(plain);
     }
     let text = text.trim().trim_start_matches('\'').replace('−', "-");
@@ -37,9 +51,11 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
     let mut groups = whole.split(is_group_mark);
     let first = groups.next()?;
     let leading = first.trim_start_matches(['-', '+']);
-    let is_grouped_well =
-        groups.all(|group| group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0'));
-    let plain = whole.replace(is_group_mark, "") + if fraction.is_empty() { "" } else { "." } + fraction;
+    let is_grouped_well = groups.all(|group| {
+        group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0')
+    });
+    let plain =
+        whole.replace(is_group_mark, "") + if fraction.is_empty() { "" } else { "." } + fraction;
     fast_float2::parse(plain).ok().filter(|_| is_grouped_well)
 }
 
@@ -55,15 +71,22 @@ impl Style {
     /// A number with no grouping and no unit.
     #[inline(always)]
     pub fn read_plain(&self, cell: &[u8]) -> Option<f64> {
-        if self.decimal == '.' { fast_float2::parse(cell).ok() } else { with_decimal_comma(cell) }
+        if self.decimal == '.' {
+            fast_float2::parse(cell).ok()
+        } else {
+            with_decimal_comma(cell)
+        }
     }
 
     pub fn read(&self, cell: &[u8]) -> Option<Value> {
         self.read_plain(cell).map(Value::Number).or_else(|| {
             let text = str::from_utf8(cell).ok()?.trim_matches('"');
             let (number, unit) = split_unit(text);
-            let number = || parse(number, self.decimal).filter(|_| unit.is_empty() || unit == self.suffix);
-            words::boolean(text).map(Value::Boolean).or_else(|| number().map(Value::Number))
+            let number =
+                || parse(number, self.decimal).filter(|_| unit.is_empty() || unit == self.suffix);
+            words::boolean(text)
+                .map(Value::Boolean)
+                .or_else(|| number().map(Value::Number))
         })
     }
 }

@@ -34,12 +34,18 @@ pub struct Column {
 
 impl Plan {
     pub fn new(columns: &[(String, Role)]) -> Self {
-        let mut plan = Self { width: columns.len(), ..Self::default() };
+        let mut plan = Self {
+            width: columns.len(),
+            ..Self::default()
+        };
         let quality_of = |owner: Option<&String>| {
-            columns.iter().enumerate().find_map(|(index, (_, role))| match role {
-                Role::Quality(of, dialect) if of.as_ref() == owner => Some((index, *dialect)),
-                _ => None,
-            })
+            columns
+                .iter()
+                .enumerate()
+                .find_map(|(index, (_, role))| match role {
+                    Role::Quality(of, dialect) if of.as_ref() == owner => Some((index, *dialect)),
+                    _ => None,
+                })
         };
         for (index, (header, role)) in columns.iter().enumerate() {
             match role {
@@ -68,7 +74,9 @@ impl Plan {
         }
         // By header, so that names do not depend on the order of the columns.
         for parts in [&mut plan.source, &mut plan.channel] {
-            order::sort_by_key(parts, |index| (!columns[*index].0.starts_with('_'), &columns[*index].0));
+            order::sort_by_key(parts, |index| {
+                (!columns[*index].0.starts_with('_'), &columns[*index].0)
+            });
         }
         plan
     }
@@ -86,12 +94,21 @@ impl Plan {
             .into_iter()
             .chain(self.half_day)
             .for_each(|part| joined.extend(b" ".iter().chain(record.cell(part))));
-        if self.clock.is_some_and(|clock| record.cell(clock).is_empty()) { b"" } else { joined }
+        if self
+            .clock
+            .is_some_and(|clock| record.cell(clock).is_empty())
+        {
+            b""
+        } else {
+            joined
+        }
     }
 
     #[inline(always)]
     pub fn check_width(&self, record: &Record<'_>, is_cut_short: bool) -> Result<()> {
-        if record.len() > self.width && (self.width..record.len()).any(|index| !record.cell(index).is_empty()) {
+        if record.len() > self.width
+            && (self.width..record.len()).any(|index| !record.cell(index).is_empty())
+        {
             refuse!(
                 "the row has {} cells and the header {}; a decimal comma or a separator in a name needs quotes",
                 record.len(),
@@ -110,8 +127,13 @@ impl Column {
     #[inline(always)]
     pub fn read_plain(&self, record: &Record<'_>, missing: &[String]) -> Option<f64> {
         let cell = record.cell(self.index);
-        let is_plain = self.quality.is_none() && self.series.is_numeric && !is_listed(cell, missing);
-        if is_plain { self.series.style.read_plain(cell) } else { None }
+        let is_plain =
+            self.quality.is_none() && self.series.is_numeric && !is_listed(cell, missing);
+        if is_plain {
+            self.series.style.read_plain(cell)
+        } else {
+            None
+        }
     }
 
     /// In a wide table an empty cell is no observation. In a long one, a row exists only to say something.
@@ -127,20 +149,31 @@ impl Column {
                 let text = str::from_utf8(record.cell(index)).unwrap_or("\u{FFFD}");
                 // A word of the device's own, such as `Comm Fail`, is not one of those that mean good.
                 Grade::from_text(text, dialect).or_else(|cause| {
-                    if text.parse::<i64>().is_ok() { Err(cause) } else { Ok(Grade::named(Quality::Bad, text)) }
+                    if text.parse::<i64>().is_ok() {
+                        Err(cause)
+                    } else {
+                        Ok(Grade::named(Quality::Bad, text))
+                    }
                 })?
             }
             None => Grade::GOOD,
         };
         if cell.is_empty() {
             return Ok(
-                (is_long && grade.quality == Quality::Bad).then(|| Observation { grade, ..Observation::default() })
+                (is_long && grade.quality == Quality::Bad).then(|| Observation {
+                    grade,
+                    ..Observation::default()
+                }),
             );
         }
         let is_missing = is_listed(cell, missing);
         if let Some(value) = self.series.style.read(cell).filter(|_| !is_missing) {
             self.series.is_numeric = true;
-            return Ok(Some(Observation { value: Some(value), grade, ..Observation::default() }));
+            return Ok(Some(Observation {
+                value: Some(value),
+                grade,
+                ..Observation::default()
+            }));
         }
         let text = String::from_utf8_lossy(cell);
         match text.trim() {
@@ -149,7 +182,10 @@ impl Column {
                 self.had_text = true;
                 Ok(None)
             }
-            text if is_missing || words::is_failure(text) || !text.contains(|c: char| c.is_ascii_digit()) => {
+            text if is_missing
+                || words::is_failure(text)
+                || !text.contains(|c: char| c.is_ascii_digit()) =>
+            {
                 Ok(Some(words::failure(text)))
             }
             text => refuse!(

@@ -33,7 +33,9 @@ impl<'a> Record<'a> {
     /// Empty past the end of the row.
     #[inline(always)]
     pub fn cell(&self, index: usize) -> &'a [u8] {
-        self.cells.get(index).map_or(&[], |range| self.text[range.clone()].trim_ascii())
+        self.cells
+            .get(index)
+            .map_or(&[], |range| self.text[range.clone()].trim_ascii())
     }
 
     pub fn is_blank(&self) -> bool {
@@ -42,9 +44,16 @@ impl<'a> Record<'a> {
 
     /// Its cells as text, up to the last that is not empty.
     pub fn texts(&self) -> Vec<String> {
-        let width = (0..self.len()).rfind(|index| !self.cell(*index).is_empty()).map_or(0, |last| last + 1);
+        let width = (0..self.len())
+            .rfind(|index| !self.cell(*index).is_empty())
+            .map_or(0, |last| last + 1);
         (0..width)
-            .map(|index| String::from_utf8_lossy(self.cell(index)).trim().trim_matches(['"', '\u{feff}']).into())
+            .map(|index| {
+                String::from_utf8_lossy(self.cell(index))
+                    .trim()
+                    .trim_matches(['"', '\u{feff}'])
+                    .into()
+            })
             .collect()
     }
 }
@@ -52,12 +61,22 @@ impl<'a> Record<'a> {
 impl Records {
     pub fn new(separator: u8) -> Self {
         let quoted = csv_core::ReaderBuilder::new().delimiter(separator).build();
-        Self { separator, quoted, scratch: vec![], cells: vec![], line: 1 }
+        Self {
+            separator,
+            quoted,
+            scratch: vec![],
+            cells: vec![],
+            line: 1,
+        }
     }
 
     /// Takes the next whole row from the front of `text`.
     #[inline(always)]
-    pub fn next<'a, 'text: 'a>(&'a mut self, text: &mut &'text [u8], is_last: bool) -> Option<Record<'a>> {
+    pub fn next<'a, 'text: 'a>(
+        &'a mut self,
+        text: &mut &'text [u8],
+        is_last: bool,
+    ) -> Option<Record<'a>> {
         let whole = *text;
         self.cells.clear();
         let (mut start, mut end, mut has_quotes) = (0, whole.len(), false);
@@ -89,19 +108,33 @@ impl Records {
             return None;
         }
         let (raw, line) = (&whole[..end], self.line);
-        self.line += 1 + if has_quotes { memchr::memchr_iter(b'\n', raw).count() } else { 0 };
-        *text = &whole[end + if whole[end..].starts_with(b"\r\n") { 2 } else { usize::from(end < whole.len()) }..];
-        Some(Record { text: if has_quotes { &self.scratch } else { raw }, cells: &self.cells, raw, line, is_broken })
+        self.line += 1 + if has_quotes {
+            memchr::memchr_iter(b'\n', raw).count()
+        } else {
+            0
+        };
+        *text = &whole[end
+            + if whole[end..].starts_with(b"\r\n") {
+                2
+            } else {
+                usize::from(end < whole.len())
+            }..];
+        Some(Record {
+            text: if has_quotes { &self.scratch } else { raw },
+            cells: &self.cells,
+            raw,
+            line,
+            is_broken,
+        })
     }
 
     /// One bit for each separator, quote and line end in the next 16 bytes.
     #[inline(always)]
     fn marks(&self, text: &[u8]) -> u32 {
-        let bytes = u8x16::from(
-            text.first_chunk()
-                .copied()
-                .unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))),
-        );
+        let bytes =
+            u8x16::from(text.first_chunk().copied().unwrap_or_else(|| {
+                std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))
+            }));
         let is = |byte| bytes.simd_eq(u8x16::splat(byte));
         (is(self.separator) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
     }
@@ -111,7 +144,9 @@ impl Records {
     fn unquote(&mut self, text: &[u8], is_last: bool) -> Option<Option<usize>> {
         self.quoted.reset();
         self.cells.clear();
-        let mut line_ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]).take(2 * MOST_LINES);
+        let mut line_ends = memchr::memchr2_iter(b'\n', b'\r', text)
+            .chain([text.len()])
+            .take(2 * MOST_LINES);
         let (mut read, mut written, mut start) = (0, 0, 0);
         let outcome = line_ends.find_map(|end| {
             if end == text.len() && !is_last {
@@ -120,13 +155,19 @@ impl Records {
             self.scratch.resize(self.scratch.len().max(end + 2), 0);
             for mut piece in [&text[std::mem::replace(&mut read, end + 1)..end], b"\n"] {
                 while !piece.is_empty() {
-                    let (result, taken, added) = self.quoted.read_field(piece, &mut self.scratch[written..]);
+                    let (result, taken, added) =
+                        self.quoted.read_field(piece, &mut self.scratch[written..]);
                     (piece, written) = (&piece[taken..], written + added);
                     if let csv_core::ReadFieldResult::Field { record_end } = result {
                         let cell = std::mem::replace(&mut start, written)..written;
                         // Quotes after a space are not CSV's, but people write them.
-                        let is_loosely_quoted = matches!(self.scratch[cell.clone()], [b' ', b'"', .., b'"']);
-                        self.cells.push(if is_loosely_quoted { cell.start + 2..cell.end - 1 } else { cell });
+                        let is_loosely_quoted =
+                            matches!(self.scratch[cell.clone()], [b' ', b'"', .., b'"']);
+                        self.cells.push(if is_loosely_quoted {
+                            cell.start + 2..cell.end - 1
+                        } else {
+                            cell
+                        });
                         if record_end {
                             // A quote that closes in mid-cell on a later line belongs to another row.
                             let is_stray = text[..end].contains(&b'\n')

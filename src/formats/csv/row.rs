@@ -5,21 +5,20 @@ use super::layout::{self, Role};
 use super::plan::Plan;
 use super::records::Record;
 use super::sniff::{Row, Table, cell};
-use crate::model::calendar::{Placement, Zone};
+use crate::model::calendar::Zone;
 use crate::model::{
-    ArrivalTime, Config, Error, EventTime, Millis, Name, Observation, Result, Signal, Sink, count_of, excerpt,
+    Config, Duration, Error, EventTime, Input, Name, Observation, OwnedName, Result, Sink,
+    Timestamp, count_of, excerpt,
 };
 use crate::refuse;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-type OwnedName = (Option<String>, Option<String>);
-
 /// An observation in the repeated hour, waiting to be placed.
 struct Held {
     observation: Observation<'static>,
-    earlier: Millis,
-    later: Millis,
+    earlier: EventTime,
+    later: EventTime,
     line: usize,
 }
 
@@ -27,7 +26,7 @@ struct Held {
 #[derive(Clone, Copy, Default)]
 struct Trend {
     /// The times of its first and last row.
-    ends: Option<(Millis, Millis)>,
+    ends: Option<(Timestamp, Timestamp)>,
     /// How many more rows went forwards than backwards.
     balance: i64,
 }
@@ -37,7 +36,8 @@ impl Trend {
     fn extend(&mut self, later: Self) {
         match (&mut self.ends, later.ends) {
             (Some((_, last)), Some((next, end))) => {
-                self.balance += (next - std::mem::replace(last, end)).signum() + later.balance;
+                self.balance += (next - *last).millis().signum() + later.balance;
+                *last = end;
             }
             (Some(_), None) => {}
             (None, _) => *self = later,
@@ -66,7 +66,7 @@ pub struct Rows {
     scratch: Scratch,
     /// The keys of the names whose unit has been sent.
     described: HashSet<String>,
-    held: IndexMap<(OwnedName, Millis), Vec<Held>, foldhash::fast::RandomState>,
+    held: IndexMap<(OwnedName, Timestamp), Vec<Held>, foldhash::fast::RandomState>,
     trend: Trend,
     unreadable: u64,
 }
@@ -78,7 +78,12 @@ impl Rows {
             plan: Plan::new(&columns),
             columns,
             is_influx: layout::is_influx(&table.header),
-            defaults: table.preamble.iter().rfind(|row| cell(row, 0) == "#default").cloned().unwrap_or_default(),
+            defaults: table
+                .preamble
+                .iter()
+                .rfind(|row| cell(row, 0) == "#default")
+                .cloned()
+                .unwrap_or_default(),
             missing: config.csv.missing.clone().unwrap_or_default(),
             scratch: Default::default(),
             described: HashSet::default(),
@@ -107,27 +112,50 @@ impl Rows {
 
     /// Whether the two would make the same of any row.
     pub fn reads_like(&self, other: &Self) -> bool {
-        (&self.columns, &self.plan, &self.defaults, self.described.len(), self.clock.used_zone)
-            == (&other.columns, &other.plan, &other.defaults, other.described.len(), other.clock.used_zone)
+        (
+            &self.columns,
+            &self.plan,
+            &self.defaults,
+            self.described.len(),
+            self.clock.used_zone,
+        ) == (
+            &other.columns,
+            &other.plan,
+            &other.defaults,
+            other.described.len(),
+            other.clock.used_zone,
+        )
     }
 
     /// Goes on from where a fork got to.
     pub fn join(&mut self, later: Self) {
         let earlier = std::mem::replace(self, later);
-        let (trend, held) =
-            (std::mem::replace(&mut self.trend, earlier.trend), std::mem::replace(&mut self.held, earlier.held));
+        let (trend, held) = (
+            std::mem::replace(&mut self.trend, earlier.trend),
+            std::mem::replace(&mut self.held, earlier.held),
+        );
         self.trend.extend(trend);
-        held.into_iter().for_each(|(key, rows)| self.held.entry(key).or_default().extend(rows));
+        held.into_iter()
+            .for_each(|(key, rows)| self.held.entry(key).or_default().extend(rows));
         self.unreadable += earlier.unreadable;
     }
 
     #[inline]
-    pub fn read(&mut self, record: &Record<'_>, is_cut_short: bool, zone: &dyn Zone, sink: &mut impl Sink) {
+    pub fn read(
+        &mut self,
+        record: &Record<'_>,
+        is_cut_short: bool,
+        zone: &dyn Zone,
+        sink: &mut impl Sink,
+    ) {
         if let Err(cause) = self.read_data(record, is_cut_short, zone, sink)
             && !self.read_structure(record)
         {
             self.unreadable += 1;
-            sink.signal(Signal::rejected(format!("line {}: {cause}", record.line), record.raw));
+            sink.take(Input::rejected(
+                format!("line {}: {cause}", record.line),
+                record.raw,
+            ));
         }
     }
 
@@ -139,13 +167,23 @@ impl Rows {
         if cell(&cells, 0) == "#default" {
             self.defaults = cells;
         } else if !time_header.is_empty() && cells.contains(time_header) {
-            if cells.iter().ne(self.columns.iter().map(|(header, _)| header)) {
+            if cells
+                .iter()
+                .ne(self.columns.iter().map(|(header, _)| header))
+            {
                 let known = |header: &String| {
-                    self.columns.iter().find(|(other, _)| other == header).map(|(_, role)| role.clone())
+                    self.columns
+                        .iter()
+                        .find(|(other, _)| other == header)
+                        .map(|(_, role)| role.clone())
                 };
-                let role =
-                    |header: &String| known(header).unwrap_or_else(|| layout::role_by_name(header, self.is_influx));
-                self.columns = cells.iter().map(|header| (header.clone(), role(header))).collect();
+                let role = |header: &String| {
+                    known(header).unwrap_or_else(|| layout::role_by_name(header, self.is_influx))
+                };
+                self.columns = cells
+                    .iter()
+                    .map(|header| (header.clone(), role(header)))
+                    .collect();
                 self.plan = Plan::new(&self.columns);
             }
         } else {
@@ -169,23 +207,29 @@ impl Rows {
         if record.is_broken {
             refuse!("a quote is opened and never closed");
         }
-        let placement = self.clock.read(plan.time_text(record, &mut scratch.time), zone)?;
-        let (extra, revision) = (whole_number(record, plan.milliseconds)?, whole_number(record, plan.revision)?);
-        let (time, repeated) = match placement {
-            Placement::Once(time) => (time + Millis::from(extra), None),
-            Placement::Twice(earlier, later) => (earlier + Millis::from(extra), Some(later + Millis::from(extra))),
-            Placement::Never => return Ok(()),
+        let read = self
+            .clock
+            .read(plan.time_text(record, &mut scratch.time), zone)?;
+        let extra = Duration::from_millis(whole_number(record, plan.milliseconds)?.into());
+        let revision = whole_number(record, plan.revision)?;
+        let exactly = |millis| EventTime {
+            millis: millis + extra,
+            ..read.time
         };
+        let (time, repeated) = (exactly(read.time.millis), read.repeated.map(exactly));
         plan.check_width(record, is_cut_short)?;
         let received = match plan.received.map(|index| record.cell(index)) {
             None | Some([]) => None,
-            Some(cell) => match self.clock.read(cell, zone)? {
-                Placement::Once(time) | Placement::Twice(_, time) => Some(ArrivalTime(time)),
-                Placement::Never => None,
-            },
+            Some(cell) => {
+                let read = self.clock.read(cell, zone)?;
+                Some(read.repeated.unwrap_or(read.time.millis))
+            }
         };
         if repeated.is_none() {
-            self.trend.extend(Trend { ends: Some((time, time)), balance: 0 });
+            self.trend.extend(Trend {
+                ends: Some((time.millis, time.millis)),
+                balance: 0,
+            });
         }
         let source = name_in(record, &plan.source, &self.defaults, &mut scratch.source);
         let channel = name_in(record, &plan.channel, &self.defaults, &mut scratch.channel);
@@ -195,27 +239,52 @@ impl Rows {
         }
 
         let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut S| {
-            let id = plan.id.map(|column| String::from_utf8_lossy(record.cell(column)));
-            let observation = Observation { time: Some(EventTime(time)), received, revision, id, ..observation };
-            let Some(later) = repeated else { return sink.observe(name, observation) };
-            let name = (name.source.map(String::from), name.channel.map(String::from));
-            let held = Held { observation: observation.into_owned(), earlier: time, later, line: record.line };
-            self.held.entry((name, clock::autumn_of(time))).or_default().push(held);
+            let id = plan
+                .id
+                .map(|column| String::from_utf8_lossy(record.cell(column)));
+            let observation = Observation {
+                time: Some(time),
+                received,
+                revision,
+                id,
+                ..observation
+            };
+            let Some(later) = repeated else {
+                return sink.observe(name, observation);
+            };
+
+            let held = Held {
+                observation: observation.into_owned(),
+                earlier: time,
+                later,
+                line: record.line,
+            };
+            self.held
+                .entry((name.into(), clock::autumn_of(time.millis)))
+                .or_default()
+                .push(held);
         };
         if plan.series.is_empty() {
             send(Name { source, channel }, Observation::default(), sink);
         }
         let is_plain = repeated.is_none() && revision == 0 && plan.id.is_none();
         for column in &mut plan.series {
-            let plain = if is_plain { column.read_plain(record, &self.missing) } else { None };
+            let plain = if is_plain {
+                column.read_plain(record, &self.missing)
+            } else {
+                None
+            };
             let mut other = None;
             if plain.is_none() {
                 match column.read(record, is_long, &self.missing) {
                     Ok(Some(observation)) => other = Some(observation),
                     Ok(None) => continue,
                     Err(cause) => {
-                        let cause = format!("line {}, column {:?}: {cause}", record.line, self.columns[column.index].0);
-                        sink.signal(Signal::rejected(cause, record.raw));
+                        let cause = format!(
+                            "line {}, column {:?}: {cause}",
+                            record.line, self.columns[column.index].0
+                        );
+                        sink.take(Input::rejected(cause, record.raw));
                         continue;
                     }
                 }
@@ -225,22 +294,40 @@ impl Rows {
                 Some(channel) if is_long => channel,
                 Some(channel) => {
                     scratch.qualified.clear();
-                    scratch.qualified.extend([&column.series.channel, ".", channel]);
+                    scratch
+                        .qualified
+                        .extend([&column.series.channel, ".", channel]);
                     &scratch.qualified
                 }
             };
-            let name = Name { source, channel: Some(channel) };
+            let name = Name {
+                source,
+                channel: Some(channel),
+            };
             if (plan.unit.is_some() || column.series.unit.is_some()) && !column.is_described {
                 column.is_described = plan.source.is_empty() && plan.channel.is_empty();
                 if !self.described.contains(name.key(&mut scratch.key)) {
                     self.described.insert(scratch.key.clone());
-                    let unit = plan.unit.map(|index| excerpt(record.cell(index))).or(column.series.unit.clone());
-                    let (source, channel) = (source.map(String::from), channel.into());
-                    sink.signal(Signal::Describe { source, channel, unit, on_change: false, interval_ms: None });
+                    let unit = plan
+                        .unit
+                        .map(|index| excerpt(record.cell(index)))
+                        .or(column.series.unit.clone());
+
+                    sink.take(Input::Describe {
+                        name: name.into(),
+                        unit,
+                        on_change: false,
+                    });
                 }
             }
             if let Some(value) = plain {
-                sink.observe(name, Observation { received, ..Observation::at(time, value) });
+                sink.observe(
+                    name,
+                    Observation {
+                        received,
+                        ..Observation::at(time, value)
+                    },
+                );
             } else if let Some(observation) = other {
                 send(name, observation, sink);
             }
@@ -251,22 +338,40 @@ impl Rows {
     /// Places the rows of each repeated hour by their order in the file, or refuses them.
     pub fn finish(&mut self, sink: &mut impl Sink) {
         let is_newest_first = self.trend.balance < 0;
-        for (((source, channel), _), held) in self.held.drain(..) {
-            let second_pass =
-                clock::second_pass(&held.iter().map(|held| held.earlier).collect::<Vec<_>>(), is_newest_first);
-            for (index, Held { observation, earlier, later, line }) in held.into_iter().enumerate() {
+        for ((name, _), held) in self.held.drain(..) {
+            let second_pass = clock::second_pass(
+                &held.iter().map(|held| held.earlier).collect::<Vec<_>>(),
+                is_newest_first,
+            );
+            for (
+                index,
+                Held {
+                    observation,
+                    earlier,
+                    later,
+                    line,
+                },
+            ) in held.into_iter().enumerate()
+            {
                 let Some(second_pass) = second_pass else {
                     let cause = format!(
                         "line {line}: this time happens twice as clocks go back, and the file does not show which is meant; \
                          export it with offsets or in UTC"
                     );
-                    sink.signal(Signal::rejected(cause, channel.as_deref().unwrap_or_default()));
+                    sink.take(Input::rejected(cause, name.as_name().short()));
                     continue;
                 };
-                let time = Some(EventTime(if (index >= second_pass) == is_newest_first { earlier } else { later }));
+                let time = Some(if (index >= second_pass) == is_newest_first {
+                    earlier
+                } else {
+                    later
+                });
                 sink.observe(
-                    Name { source: source.as_deref(), channel: channel.as_deref() },
-                    Observation { time, ..observation },
+                    name.as_name(),
+                    Observation {
+                        time,
+                        ..observation
+                    },
                 );
             }
         }
@@ -274,11 +379,20 @@ impl Rows {
 
     pub fn assumptions(&self) -> Vec<String> {
         let headers = |columns: &[usize]| {
-            columns.iter().map(|index| format!("{:?}", self.columns[*index].0)).collect::<Vec<_>>().join(" and ")
+            columns
+                .iter()
+                .map(|index| format!("{:?}", self.columns[*index].0))
+                .collect::<Vec<_>>()
+                .join(" and ")
         };
         let plan = &self.plan;
-        let qualities =
-            plan.series.iter().filter_map(|column| column.quality).map(|(index, _)| index).take(1).collect();
+        let qualities = plan
+            .series
+            .iter()
+            .filter_map(|column| column.quality)
+            .map(|(index, _)| index)
+            .take(1)
+            .collect();
         let times = [plan.time].into_iter().chain(plan.clock).collect();
         let roles = [
             ("time", times),
@@ -287,12 +401,19 @@ impl Rows {
             ("channel", plan.channel.clone()),
             ("quality", qualities),
         ];
-        let roles = roles.into_iter().filter(|(_, columns): &(_, Vec<_>)| !columns.is_empty());
-        let mut assumptions: Vec<_> =
-            roles.map(|(role, columns)| format!("the {role} is in {}", headers(&columns))).collect();
+        let roles = roles
+            .into_iter()
+            .filter(|(_, columns): &(_, Vec<_>)| !columns.is_empty());
+        let mut assumptions: Vec<_> = roles
+            .map(|(role, columns)| format!("the {role} is in {}", headers(&columns)))
+            .collect();
         assumptions.extend(self.clock.assumptions());
-        let has_decimal_comma = plan.series.iter().any(|column| column.series.style.decimal == ',');
-        assumptions.extend(has_decimal_comma.then(|| "a comma in a number is its decimal mark".into()));
+        let has_decimal_comma = plan
+            .series
+            .iter()
+            .any(|column| column.series.style.decimal == ',');
+        assumptions
+            .extend(has_decimal_comma.then(|| "a comma in a number is its decimal mark".into()));
         assumptions
     }
 
@@ -301,28 +422,42 @@ impl Rows {
             Role::LeftOut(reason) if !reason.is_empty() => Some((header, *reason)),
             _ => None,
         });
-        let unused = self
-            .plan
-            .series
-            .iter()
-            .filter(|column| !column.series.is_numeric && !self.columns[column.index].0.is_empty());
         let unused =
-            unused.map(|column| (&self.columns[column.index].0, if column.had_text { "text" } else { "empty" }));
-        let columns = decided.chain(unused).map(|(header, reason)| format!("column {header:?} ({reason})"));
-        columns.chain((self.unreadable > 0).then(|| count_of(self.unreadable, "unreadable row"))).collect()
+            self.plan.series.iter().filter(|column| {
+                !column.series.is_numeric && !self.columns[column.index].0.is_empty()
+            });
+        let unused = unused.map(|column| {
+            (
+                &self.columns[column.index].0,
+                if column.had_text { "text" } else { "empty" },
+            )
+        });
+        let columns = decided
+            .chain(unused)
+            .map(|(header, reason)| format!("column {header:?} ({reason})"));
+        columns
+            .chain((self.unreadable > 0).then(|| count_of(self.unreadable, "unreadable row")))
+            .collect()
     }
 }
 
 #[inline(always)]
 fn whole_number(record: &Record<'_>, column: Option<usize>) -> Result<u32> {
-    let Some(cell @ [_, ..]) = column.map(|column| record.cell(column)) else { return Ok(0) };
+    let Some(cell @ [_, ..]) = column.map(|column| record.cell(column)) else {
+        return Ok(0);
+    };
     let number = str::from_utf8(cell).ok().and_then(|text| text.parse().ok());
     number.ok_or_else(|| Error::new(format!("{:?} is not a whole number", excerpt(cell))))
 }
 
 /// The cells at `parts`, joined by dots.
 #[inline(always)]
-fn name_in<'a>(record: &Record<'a>, parts: &[usize], defaults: &Row, name: &'a mut String) -> Option<&'a str> {
+fn name_in<'a>(
+    record: &Record<'a>,
+    parts: &[usize],
+    defaults: &Row,
+    name: &'a mut String,
+) -> Option<&'a str> {
     match parts {
         [] => None,
         [only] if matches!(record.cell(*only), cell @ [b'A'..=b'Z' | b'a'..=b'z', ..] if is_tidy(cell)) => {
@@ -337,18 +472,31 @@ fn is_tidy(text: &[u8]) -> bool {
     text.iter().all(|byte| (b' '..=b'~').contains(byte))
 }
 
-fn join_name<'a>(record: &Record<'_>, parts: &[usize], defaults: &Row, name: &'a mut String) -> Option<&'a str> {
+fn join_name<'a>(
+    record: &Record<'_>,
+    parts: &[usize],
+    defaults: &Row,
+    name: &'a mut String,
+) -> Option<&'a str> {
     name.clear();
     for index in parts {
         let own = str::from_utf8(record.cell(*index)).unwrap_or("\u{FFFD}");
-        let part = if own.is_empty() { cell(defaults, *index) } else { own };
+        let part = if own.is_empty() {
+            cell(defaults, *index)
+        } else {
+            own
+        };
         if !part.is_empty() && part != "_result" {
             name.extend((!name.is_empty()).then_some('.'));
             if is_tidy(part.as_bytes()) {
                 name.push_str(part);
             } else {
                 // A pasted tab or no-break space must not make a second channel.
-                name.extend(part.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c }));
+                name.extend(
+                    part.trim()
+                        .chars()
+                        .map(|c| if c.is_whitespace() { ' ' } else { c }),
+                );
             }
         }
     }

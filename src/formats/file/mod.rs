@@ -4,7 +4,7 @@ mod parallel;
 
 use super::{BYTE_ORDER_MARK, Decoder, LARGEST_MESSAGE, csv, json, line_protocol};
 use crate::model::calendar::ZoneLookup;
-use crate::model::{Config, Name, Recording, Result, Signal, Sink};
+use crate::model::{Config, Input, Name, Recording, Result, Sink};
 use crate::refuse;
 
 /// How much of a file is seen before its kind and layout are decided.
@@ -21,13 +21,25 @@ enum Kind {
 
 impl Kind {
     /// Reads the whole messages at the front of `text`, and returns their length.
-    fn read(&mut self, decoder: &mut Decoder, text: &[u8], is_last: bool, recording: &mut Recording) -> Result<usize> {
+    fn read(
+        &mut self,
+        decoder: &mut Decoder,
+        text: &[u8],
+        is_last: bool,
+        recording: &mut Recording,
+    ) -> Result<usize> {
         Ok(match self {
             Self::Json(stream) => stream.read(decoder, text, is_last, Name::default(), recording),
             Self::Csv(reader) => reader.read(text, is_last, &*decoder.zone, recording)?,
             Self::Lines => {
-                let end = if is_last { text.len() } else { memchr::memrchr(b'\n', text).map_or(0, |end| end + 1) };
-                text[..end].split(|byte| *byte == b'\n').for_each(|line| line_protocol::read(line, recording));
+                let end = if is_last {
+                    text.len()
+                } else {
+                    memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)
+                };
+                text[..end]
+                    .split(|byte| *byte == b'\n')
+                    .for_each(|line| line_protocol::read(line, recording));
                 end
             }
         })
@@ -83,7 +95,11 @@ impl FileReader {
             return Ok(false);
         }
         let Some(kind) = &mut self.kind else {
-            self.consumed = if self.buffer.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+            self.consumed = if self.buffer.starts_with(BYTE_ORDER_MARK) {
+                BYTE_ORDER_MARK.len()
+            } else {
+                0
+            };
             (self.kind, self.wanted) = (Some(self.recognise(recording)?), 1);
             return Ok(true);
         };
@@ -92,23 +108,29 @@ impl FileReader {
         let is_last = self.is_finished && piece.len() == waiting.len();
         let read = match kind {
             // Rows stay in the buffer until one of them shows which way round the dates are.
-            Kind::Csv(reader) if reader.needs_date_order() => return reader.seek_date_order(waiting, self.is_finished),
+            Kind::Csv(reader) if reader.needs_date_order() => {
+                return reader.seek_date_order(waiting, self.is_finished);
+            }
             kind => kind.read(&mut self.decoder, piece, is_last, recording)?,
         };
         if read == 0 && piece.len() > LARGEST_MESSAGE {
-            refuse!("a line or message is limited to {} MiB", LARGEST_MESSAGE >> 20);
+            refuse!(
+                "a line or message is limited to {} MiB",
+                LARGEST_MESSAGE >> 20
+            );
         }
         self.wanted = if read == 0 { 2 * piece.len() } else { 1 };
         self.consumed += read;
-        if is_last && matches!(self.kind, Some(Kind::Csv(_))) {
-            recording.look_ahead();
-        }
+
         Ok(!is_last && (read == 0 || piece.len() < waiting.len()))
     }
 
     fn recognise(&self, recording: &mut Recording) -> Result<Kind> {
         let head = &self.buffer[self.consumed..];
-        let (head, is_whole) = (&head[..head.len().min(HEAD)], self.is_finished && head.len() <= HEAD);
+        let (head, is_whole) = (
+            &head[..head.len().min(HEAD)],
+            self.is_finished && head.len() <= HEAD,
+        );
         if head.trim_ascii().is_empty() {
             refuse!("the file is empty");
         }
@@ -122,15 +144,26 @@ impl FileReader {
         }
         if memchr::memmem::find(head, "\u{FFFD}".as_bytes()).is_some() {
             let text = "Some characters could not be read and show as \u{FFFD}. Set `encoding`, for example to \"windows-1252\".";
-            recording.signal(Signal::Notice { text: text.into() });
+            recording.take(Input::Notice(text.into()));
         }
-        let lines = head.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
-        Ok(if json::is_json(head.trim_ascii_start()) || lines.take(8).any(|line| line.starts_with(b"{\"")) {
-            Kind::Json(json::Stream::in_file())
-        } else if line_protocol::is_line_protocol(head) {
-            Kind::Lines
-        } else {
-            Kind::Csv(Box::new(csv::Reader::new(head, is_whole, &self.decoder.config)?))
-        })
+        let lines = head
+            .split(|byte| *byte == b'\n')
+            .map(<[u8]>::trim_ascii)
+            .filter(|line| !line.is_empty());
+        Ok(
+            if json::is_json(head.trim_ascii_start())
+                || lines.take(8).any(|line| line.starts_with(b"{\""))
+            {
+                Kind::Json(json::Stream::in_file())
+            } else if line_protocol::is_line_protocol(head) {
+                Kind::Lines
+            } else {
+                Kind::Csv(Box::new(csv::Reader::new(
+                    head,
+                    is_whole,
+                    &self.decoder.config,
+                )?))
+            },
+        )
     }
 }

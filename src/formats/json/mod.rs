@@ -2,18 +2,22 @@
 
 mod mapping;
 mod native;
+mod non_finite;
 mod opcua;
 mod scan;
 mod shapes;
 
 use super::{Decoder, LARGEST_MESSAGE, too_large};
-use crate::model::{Name, Signal, Sink};
+use crate::model::{Input, Name, Sink};
 use serde_json::Value as Json;
 
 pub fn is_json(text: &[u8]) -> bool {
     match text {
         [b'[', rest @ ..] => {
-            matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b'[' | b']' | b'"' | b'0'..=b'9' | b'n'))
+            matches!(
+                rest.trim_ascii_start().first(),
+                None | Some(b'{' | b'[' | b']' | b'"' | b'0'..=b'9' | b'n')
+            )
         }
         _ => text.starts_with(b"{") || memchr::memmem::find(text, b"\n{\"").is_some(),
     }
@@ -29,12 +33,18 @@ pub struct Stream {
 
 impl Stream {
     pub fn in_file() -> Self {
-        Self { in_array: false, line: Some(1) }
+        Self {
+            in_array: false,
+            line: Some(1),
+        }
     }
 
     /// As it will be `lines` further on, if no array opens or closes in between.
     pub fn fork(&self, lines: usize) -> Self {
-        Self { line: self.line.map(|line| line + lines), ..*self }
+        Self {
+            line: self.line.map(|line| line + lines),
+            ..*self
+        }
     }
 
     /// Returns how many bytes it read. Unless the text `is_last`, an unfinished message is left unread.
@@ -52,17 +62,28 @@ impl Stream {
             let rest = &text[at..];
             match byte {
                 b' ' | b'\t' | b'\r' | b'\n' | b',' | 0x1A | 0x1E => at += 1,
-                b'[' | b']' if self.in_array == (*byte == b']') => (self.in_array, at) = (!self.in_array, at + 1),
-                0xEF if rest.starts_with(super::BYTE_ORDER_MARK) => at += super::BYTE_ORDER_MARK.len(),
+                b'[' | b']' if self.in_array == (*byte == b']') => {
+                    (self.in_array, at) = (!self.in_array, at + 1)
+                }
+                0xEF if rest.starts_with(super::BYTE_ORDER_MARK) => {
+                    at += super::BYTE_ORDER_MARK.len()
+                }
                 _ => {
-                    if let Some(length) = can_scan.then(|| scan::observation(rest, decoder, sink)).flatten() {
+                    if let Some(length) = can_scan
+                        .then(|| scan::observation(rest, decoder, sink))
+                        .flatten()
+                    {
                         at += length;
                         continue;
                     }
-                    let Some((length, outcome)) = self.message(decoder, rest, is_last, topic, sink) else { break };
+                    let Some((length, outcome)) = self.message(decoder, rest, is_last, topic, sink)
+                    else {
+                        break;
+                    };
                     if let Err(cause) = outcome {
-                        let line = self.count_lines(&text[std::mem::replace(&mut counted, at)..at]);
-                        sink.signal(Signal::rejected(
+                        let line = self.count_lines(&text[counted..at]);
+                        counted = at;
+                        sink.take(Input::rejected(
                             line.map_or(cause.clone(), |line| format!("line {line}: {cause}")),
                             &rest[..length],
                         ));
@@ -73,7 +94,7 @@ impl Stream {
         }
         self.count_lines(&text[counted..at]);
         if is_last && self.in_array {
-            sink.signal(Signal::rejected(
+            sink.take(Input::rejected(
                 "the text ends inside an array, so messages may be missing",
                 &text[text.len().saturating_sub(80)..],
             ));
@@ -82,7 +103,9 @@ impl Stream {
     }
 
     fn count_lines(&mut self, text: &[u8]) -> Option<usize> {
-        self.line = self.line.map(|line| line + memchr::memchr_iter(b'\n', text).count());
+        self.line = self
+            .line
+            .map(|line| line + memchr::memchr_iter(b'\n', text).count());
         self.line
     }
 
@@ -99,7 +122,7 @@ impl Stream {
         match messages.next()? {
             Ok(_) if messages.byte_offset() == text.len() && !is_last => None,
             Ok(_) if messages.byte_offset() > LARGEST_MESSAGE => {
-                sink.signal(too_large(text));
+                sink.take(too_large(text));
                 Some((messages.byte_offset(), Ok(())))
             }
             Ok(message) => Some((
@@ -108,6 +131,13 @@ impl Stream {
             )),
             Err(error) if error.is_eof() && !is_last => None,
             Err(error) => {
+                if let Some((mended, length)) = non_finite::with_nulls(text)
+                    && length <= LARGEST_MESSAGE
+                    && let Ok(message) = serde_json::from_slice(&mended)
+                {
+                    let outcome = shapes::read(decoder, &message, topic, sink);
+                    return Some((length, outcome.map_err(|cause| cause.to_string())));
+                }
                 let length = self.skip_broken(text).or(is_last.then_some(text.len()))?;
                 self.in_array &= length < text.len();
                 let cause = error.to_string();
@@ -130,7 +160,8 @@ impl Stream {
                     && text[at + 1..].trim_ascii_start().starts_with(b"{")
             }
             _ => {
-                text.get(at + 1).is_some_and(|next| !b" \t\r\n}]".contains(next))
+                text.get(at + 1)
+                    .is_some_and(|next| !b" \t\r\n}]".contains(next))
                     || text[at + 1..].iter().take(8).find(|byte| **byte != b' ') == Some(&b'{')
             }
         })?;

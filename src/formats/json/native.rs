@@ -1,13 +1,12 @@
 //! Freshgate's own messages, and the JSON forms of time, value and quality that every shape shares.
 
 use crate::formats::{Decoder, words};
-use crate::model::calendar::parse_instant;
-use crate::model::time::DUSK;
+use crate::model::calendar::parse_event_time;
 use crate::model::{
-    ArrivalTime, Error, EventTime, Grade, Millis, Name, Observation, Result, Signal, Sink, Value, excerpt, time,
+    Error, EventTime, Grade, Input, Name, Observation, Result, Sink, Timestamp, Value, excerpt,
 };
 use crate::refuse;
-use serde::Deserialize;
+
 use serde_json::Value as Json;
 use std::borrow::Cow;
 
@@ -17,7 +16,10 @@ pub const FOREIGN_VALUE_KEYS: [&str; 5] = ["v", "val", "Value", "reading", "valu
 /// As `Json::get`. Most objects are so small that looking through them is quicker than hashing.
 pub fn member<'a>(json: &'a Json, key: &str) -> Option<&'a Json> {
     match json.as_object()? {
-        small if small.len() <= 12 => small.iter().find(|member| member.0 == key).map(|member| member.1),
+        small if small.len() <= 12 => small
+            .iter()
+            .find(|member| member.0 == key)
+            .map(|member| member.1),
         large => large.get(key),
     }
 }
@@ -37,11 +39,15 @@ pub fn text<'a>(json: Option<&'a Json>, what: &str) -> Result<Option<Cow<'a, str
     }
 }
 
-pub fn instant(decoder: &Decoder, json: Option<&Json>) -> Result<Option<Millis>> {
+pub fn instant(decoder: &Decoder, json: Option<&Json>) -> Result<Option<Timestamp>> {
+    Ok(event_time(decoder, json)?.map(|time| time.millis))
+}
+
+pub fn event_time(decoder: &Decoder, json: Option<&Json>) -> Result<Option<EventTime>> {
     let read = |json: &Json| match (json.as_i64(), json.as_f64(), json.as_str()) {
-        (Some(whole), ..) => time::from_epoch_integer(whole),
-        (_, Some(number), _) => time::from_epoch_float(number),
-        (.., Some(text)) => parse_instant(text, &*decoder.zone),
+        (Some(whole), ..) => EventTime::from_epoch_integer(whole),
+        (_, Some(number), _) => EventTime::from_epoch_float(number),
+        (.., Some(text)) => parse_event_time(text, &*decoder.zone),
         _ => refuse!("{} is not a time", excerpt(json.to_string())),
     };
     json.map(read).transpose()
@@ -55,9 +61,15 @@ pub fn valued(json: Option<&Json>) -> Result<Observation<'static>> {
         Some(Json::Bool(on)) => Some(Value::Boolean(*on)),
         Some(Json::Number(number)) => number.as_f64().map(Value::Number),
         Some(Json::String(text)) => return words::value_of(text),
-        Some(other) => refuse!("the value {} is not a number or a boolean", excerpt(other.to_string())),
+        Some(other) => refuse!(
+            "the value {} is not a number or a boolean",
+            excerpt(other.to_string())
+        ),
     };
-    Ok(Observation { value, ..Observation::default() })
+    Ok(Observation {
+        value,
+        ..Observation::default()
+    })
 }
 
 /// Applies a stated quality, unless the value itself has already said worse.
@@ -72,93 +84,139 @@ pub fn graded<'a>(
         Some(Json::String(text)) => Grade::from_text(text, decoder.config.dialect)?,
         Some(other) => match other.as_i64() {
             Some(code) => Grade::from_code(code, decoder.config.dialect)?,
-            None => refuse!("the quality {} is not a word, a boolean or a code", excerpt(other.to_string())),
+            None => refuse!(
+                "the quality {} is not a word, a boolean or a code",
+                excerpt(other.to_string())
+            ),
         },
     };
-    Ok(if grade.quality >= observation.grade.quality { Observation { grade, ..observation } } else { observation })
+    Ok(if grade.quality >= observation.grade.quality {
+        Observation {
+            grade,
+            ..observation
+        }
+    } else {
+        observation
+    })
 }
 
-/// Reads a message with a `type`, if that is one of ours.
-pub fn signal(decoder: &Decoder, message: &Json) -> Option<Result<Signal>> {
-    let time = |key| instant(decoder, given(message, key));
-    let read = |kind| match kind {
-        "heartbeat" => {
-            let source =
-                text(member(message, "source"), "source")?.ok_or(Error::new("a heartbeat needs a `source`"))?.into();
-            Ok(Signal::Heartbeat {
-                source,
-                time: time("time")?,
-                complete_until: time("completeUntil")?,
-                received: time("received")?,
-            })
-        }
-        "clock" => {
-            let rate = member(message, "rate").and_then(Json::as_f64).filter(|rate| (0.0..=1e6).contains(rate));
-            Ok(Signal::Clock { time: time("time")?.ok_or(Error::new("a clock message needs a `time`"))?, rate })
-        }
-        _ => Signal::deserialize(message).map_err(|cause| Error::new(format!("not a valid {kind:?} message: {cause}"))),
+/// Reads a heartbeat, a clock or a configuration. No other `type` means anything here.
+pub fn input(decoder: &Decoder, message: &Json) -> Option<Result<Input>> {
+    let outcome = match member(message, "type")?.as_str()? {
+        "heartbeat" => heartbeat(decoder, message),
+        "clock" => clock(decoder, message),
+        "config" => match given(message, "config") {
+            Some(config) => Ok(Input::Config(config.to_string())),
+            None => Err(Error::new("a config message needs a `config`")),
+        },
+        _ => return None,
     };
-    let kind = member(message, "type")?.as_str()?;
-    let is_observation = ["value", "values"].iter().any(|key| member(message, key).is_some());
-    let outcome = read(kind);
-    if outcome.is_ok() && !matches!(kind, "heartbeat" | "clock" | "config") && would_overflow(message) {
-        let cause = Error::new(format!("a time or count in a {kind:?} message is out of range"));
-        return (!is_observation).then_some(Err(cause));
-    }
     // Other people's observations may have a `type` of their own.
-    (outcome.is_ok() || !is_observation && matches!(kind, "heartbeat" | "clock" | "config")).then_some(outcome)
+    let has_value = ["value", "values"]
+        .iter()
+        .any(|key| member(message, key).is_some());
+    (outcome.is_ok() || !has_value).then_some(outcome)
 }
 
-/// Whether it holds an integer so large that sums of times or counts could overflow.
-fn would_overflow(json: &Json) -> bool {
-    match json {
-        Json::Number(number) => number.as_i128().is_some_and(|number| number.abs() > 2 * i128::from(DUSK)),
-        Json::Array(items) => items.iter().any(would_overflow),
-        Json::Object(members) => members.values().any(would_overflow),
-        _ => false,
+fn heartbeat(decoder: &Decoder, message: &Json) -> Result<Input> {
+    let time = |key| instant(decoder, given(message, key));
+    let Some(source) = text(member(message, "source"), "source")? else {
+        refuse!("a heartbeat needs a `source`");
+    };
+    Ok(Input::Heartbeat {
+        source: source.into(),
+        time: time("time")?,
+        complete_until: time("completeUntil")?,
+        received: time("received")?,
+    })
+}
+
+fn clock(decoder: &Decoder, message: &Json) -> Result<Input> {
+    match instant(decoder, given(message, "time"))? {
+        Some(time) => Ok(Input::Clock(time)),
+        None => refuse!("a clock message needs a `time`"),
     }
+}
+
+/// Whether a member may be the time of its message, rather than a length of time or a count.
+pub fn holds_time(key: &str, value: &Json) -> bool {
+    /// In seconds, this is in 1979.
+    const LEAST_EPOCH_NUMBER: f64 = 3e8;
+    let is_small = value
+        .as_f64()
+        .is_some_and(|number| number < LEAST_EPOCH_NUMBER);
+    let is_plain_name = ["t", "ts", "at", "time", "timestamp"]
+        .iter()
+        .any(|name| key.eq_ignore_ascii_case(name));
+    is_plain_name
+        || words::is_time_name(key)
+            && !words::is_duration_name(key)
+            && !is_small
+            && !value.is_boolean()
 }
 
 pub fn is_observation(message: &Json, topic: Name<'_>) -> bool {
     let has = |keys: &[&str]| keys.iter().any(|key| member(message, key).is_some());
     let has_value = has(&["value", "times"]);
-    // Stamping a message on arrival while it has a time under another name would pass old data off as new.
-    let hides_time = || {
-        message
-            .as_object()
-            .into_iter()
-            .flatten()
-            .any(|(key, _)| words::is_time_name(key) && !words::is_arrival_name(key))
-    };
-    let is_foreign =
-        !has_value && has(&FOREIGN_VALUE_KEYS) || !has(&["time", "times", "timestamp", "ts"]) && hides_time();
-    !is_foreign && (has(&["source", "channel"]) || has_value && topic != Name::default())
+    let hides_value = !has_value && has(&FOREIGN_VALUE_KEYS);
+    // Stamping a message on arrival while it has a time under another name would pass old data
+    // off as new.
+    let mut members = message.as_object().into_iter().flatten();
+    let hides_time = !has(&["time", "times", "timestamp", "ts"])
+        && members.any(|(key, value)| holds_time(key, value) && !words::is_arrival_name(key));
+    let is_named = has(&["source", "channel"]) || has_value && topic != Name::default();
+    is_named && !hides_value && !hides_time
 }
 
-pub fn observations(decoder: &Decoder, message: &Json, topic: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
-    let (source, channel) = (text(member(message, "source"), "source")?, text(member(message, "channel"), "channel")?);
-    let name =
-        Some(Name { source: source.as_deref(), channel: channel.as_deref() }).filter(|name| *name != Name::default());
-    let revision = match given(message, "revision").map(|revision| revision.as_u64().map(u32::try_from)) {
-        None => 0,
-        Some(Some(Ok(revision))) => revision,
-        Some(_) => refuse!("`revision` must be a whole number from 0 to 4294967295"),
-    };
-    let (id, status) = (text(member(message, "id"), "id")?, member(message, "status").and_then(Json::as_str));
+pub fn observations(
+    decoder: &Decoder,
+    message: &Json,
+    topic: Name<'_>,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let (source, channel) = (
+        text(member(message, "source"), "source")?,
+        text(member(message, "channel"), "channel")?,
+    );
+    let name = Some(Name {
+        source: source.as_deref(),
+        channel: channel.as_deref(),
+    })
+    .filter(|name| *name != Name::default());
+    let revision =
+        match given(message, "revision").map(|revision| revision.as_u64().map(u32::try_from)) {
+            None => 0,
+            Some(Some(Ok(revision))) => revision,
+            Some(_) => refuse!("`revision` must be a whole number from 0 to 4294967295"),
+        };
+    let (id, status) = (
+        text(member(message, "id"), "id")?,
+        member(message, "status").and_then(Json::as_str),
+    );
     let quality = member(message, "quality");
     let observation = |time, value, received| -> Result<Observation<'_>> {
         let mut observation = graded(decoder, valued(value)?, quality)?;
         observation.grade.status = observation.grade.status.or(status.map(Cow::from));
-        let (time, received) = (instant(decoder, time)?.map(EventTime), instant(decoder, received)?.map(ArrivalTime));
-        Ok(Observation { time, received, revision, id: id.clone(), ..observation })
+        let (time, received) = (event_time(decoder, time)?, instant(decoder, received)?);
+        Ok(Observation {
+            time,
+            received,
+            revision,
+            id: id.clone(),
+            ..observation
+        })
     };
     let (name, received) = (name.unwrap_or(topic), given(message, "received"));
     let Some(times) = member(message, "times") else {
-        let time = ["time", "timestamp", "ts"].iter().find_map(|key| member(message, key));
+        let time = ["time", "timestamp", "ts"]
+            .iter()
+            .find_map(|key| member(message, key));
         sink.observe(name, observation(time, member(message, "value"), received)?);
         return Ok(());
     };
-    let Some(times) = times.as_array() else { refuse!("`times` must be an array") };
+    let Some(times) = times.as_array() else {
+        refuse!("`times` must be an array")
+    };
     let (values, arrivals) = (member(message, "values"), received.and_then(Json::as_array));
     if values.is_some_and(|values| values.as_array().map(Vec::len) != Some(times.len()))
         || arrivals.is_some_and(|all| all.len() != times.len())
@@ -166,17 +224,18 @@ pub fn observations(decoder: &Decoder, message: &Json, topic: Name<'_>, sink: &m
         refuse!("`values` and `received` must be arrays as long as `times`");
     }
     if times.is_empty() {
-        let (source, channel) =
-            (name.source.map(String::from), name.channel.or(name.source).unwrap_or_default().into());
-        sink.signal(Signal::Describe { source, channel, unit: None, on_change: false, interval_ms: None });
+        sink.take(Input::naming(name));
     }
     for (index, time) in times.iter().enumerate() {
-        match observation(Some(time), values.map(|values| &values[index]), arrivals.map(|all| &all[index]).or(received))
-        {
+        match observation(
+            Some(time),
+            values.map(|values| &values[index]),
+            arrivals.map(|all| &all[index]).or(received),
+        ) {
             Ok(observation) => sink.observe(name, observation),
-            Err(cause) => sink.signal(Signal::rejected(
+            Err(cause) => sink.take(Input::rejected(
                 cause,
-                format!("item {index} of {}", name.channel.or(name.source).unwrap_or_default()),
+                format!("item {index} of {}", name.short()),
             )),
         }
     }

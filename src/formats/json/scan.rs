@@ -4,14 +4,15 @@
 
 use super::native::FOREIGN_VALUE_KEYS;
 use crate::formats::{Decoder, LARGEST_MESSAGE};
-use crate::model::calendar::{Zone, parse_instant};
-use crate::model::{ArrivalTime, EventTime, Grade, Millis, Name, Observation, Sink, Value, time};
+use crate::model::calendar::{Zone, parse_event_time};
+use crate::model::{EventTime, Grade, Name, Observation, Sink, Value};
 
 /// Reads one observation from the start of `text`, and returns its length.
 #[inline]
 pub fn observation(text: &[u8], decoder: &Decoder, sink: &mut impl Sink) -> Option<usize> {
     let (mut scanner, zone) = (Scanner(text.strip_prefix(b"{")?), &*decoder.zone);
-    let (mut name, mut observation, mut rare) = (Name::default(), Observation::default(), Rare::default());
+    let (mut name, mut observation, mut rare) =
+        (Name::default(), Observation::default(), Rare::default());
     loop {
         scanner.skip_space();
         if scanner.key(b"\"source\"") {
@@ -19,11 +20,11 @@ pub fn observation(text: &[u8], decoder: &Decoder, sink: &mut impl Sink) -> Opti
         } else if scanner.key(b"\"channel\"") {
             name.channel = Some(scanner.string()?);
         } else if scanner.key(b"\"time\"") {
-            observation.time = Some(EventTime(scanner.instant(zone)?));
+            observation.time = Some(scanner.instant(zone)?);
         } else if scanner.key(b"\"value\"") {
             observation.value = Some(scanner.value()?);
         } else if scanner.key(b"\"received\"") {
-            observation.received = Some(ArrivalTime(scanner.instant(zone)?));
+            observation.received = Some(scanner.instant(zone)?.millis);
         } else {
             rare.read_member(&mut scanner, decoder, &mut observation)?;
         }
@@ -39,10 +40,11 @@ pub fn observation(text: &[u8], decoder: &Decoder, sink: &mut impl Sink) -> Opti
     // With no time of its own, an unknown member might be one.
     let is_ours = name != Name::default() && (observation.time.is_some() || !rare.has_unknown);
     let length = text.len() - scanner.0.strip_prefix(b"}")?.len();
-    (is_ours && length <= LARGEST_MESSAGE).then(|| {
-        sink.observe(name, observation);
-        length
-    })
+    if !is_ours || length > LARGEST_MESSAGE {
+        return None;
+    }
+    sink.observe(name, observation);
+    Some(length)
 }
 
 /// The less usual members, where another may override them.
@@ -63,21 +65,30 @@ impl<'a> Rare<'a> {
         observation: &mut Observation<'a>,
     ) -> Option<()> {
         let key = scanner.string()?;
-        scanner.take(b":").then(|| scanner.skip_space())?;
+        if !scanner.take(b":") {
+            return None;
+        }
+        scanner.skip_space();
         match key {
             "quality" => {
                 observation.grade = match scanner.string() {
                     Some("good") => Grade::GOOD,
                     Some(word) => Grade::from_text(word, decoder.config.dialect).ok()?,
-                    None => Grade::from_code(scanner.whole_number()?, decoder.config.dialect).ok()?,
+                    None => {
+                        Grade::from_code(scanner.whole_number()?, decoder.config.dialect).ok()?
+                    }
                 }
             }
             "revision" => observation.revision = scanner.whole_number()?.try_into().ok()?,
             "id" => observation.id = Some(scanner.string()?.into()),
             "status" => self.status = Some(scanner.string()?),
-            "timestamp" => self.timestamp = Some(EventTime(scanner.instant(&*decoder.zone)?)),
-            "ts" => self.ts = Some(EventTime(scanner.instant(&*decoder.zone)?)),
-            "type" => matches!(scanner.string()?, "reading" | "observation" | "measurement" | "data").then_some(())?,
+            "timestamp" => self.timestamp = Some(scanner.instant(&*decoder.zone)?),
+            "ts" => self.ts = Some(scanner.instant(&*decoder.zone)?),
+            "type" => matches!(
+                scanner.string()?,
+                "reading" | "observation" | "measurement" | "data"
+            )
+            .then_some(())?,
             _ if key == "times" || FOREIGN_VALUE_KEYS.contains(&key) => return None,
             _ => {
                 self.has_unknown = true;
@@ -93,8 +104,13 @@ struct Scanner<'a>(&'a [u8]);
 impl<'a> Scanner<'a> {
     #[inline]
     fn take<const N: usize>(&mut self, literal: &[u8; N]) -> bool {
-        let found = self.0.split_first_chunk::<N>().filter(|(start, _)| *start == literal);
-        found.map(|(_, rest)| self.0 = rest).is_some()
+        match self.0.split_first_chunk::<N>() {
+            Some((start, rest)) if start == literal => {
+                self.0 = rest;
+                true
+            }
+            _ => false,
+        }
     }
 
     #[inline]
@@ -117,32 +133,39 @@ impl<'a> Scanner<'a> {
     #[inline]
     fn string(&mut self) -> Option<&'a str> {
         let rest = self.0.strip_prefix(b"\"")?;
-        let end = rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        let end = rest
+            .iter()
+            .position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
         let text = str::from_utf8(&rest[..end]).ok()?;
         self.0 = rest[end..].strip_prefix(b"\"")?;
         Some(text)
     }
 
     #[inline]
-    fn instant(&mut self, zone: &dyn Zone) -> Option<Millis> {
+    fn instant(&mut self, zone: &dyn Zone) -> Option<EventTime> {
         let (mut number, mut digits) = (0_i64, 0);
         while let Some(digit @ b'0'..=b'9') = self.0.get(digits).filter(|_| digits < 18) {
             (number, digits) = (number * 10 + i64::from(digit - b'0'), digits + 1);
         }
         match self.0.get(digits)? {
-            b'"' if digits == 0 => parse_instant(self.string()?, zone).ok(),
-            b'.' | b'e' | b'E' if digits > 0 => time::from_epoch_float(self.number()?).ok(),
+            b'"' if digits == 0 => parse_event_time(self.string()?, zone).ok(),
+            b'.' | b'e' | b'E' if digits > 0 => EventTime::from_epoch_float(self.number()?).ok(),
             _ if digits == 0 => None,
             _ => {
                 self.0 = &self.0[digits..];
-                time::from_epoch_integer(number).ok()
+                EventTime::from_epoch_integer(number).ok()
             }
         }
     }
 
     fn digits(&mut self) -> &'a [u8] {
         let digits;
-        (digits, self.0) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        (digits, self.0) = self.0.split_at(
+            self.0
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
+        );
         digits
     }
 
@@ -155,7 +178,9 @@ impl<'a> Scanner<'a> {
 
     /// Passes over a plain string, word or decimal.
     fn skip_scalar(&mut self) -> Option<()> {
-        if self.string().is_none() && !(self.take(b"true") || self.take(b"false") || self.take(b"null")) {
+        if self.string().is_none()
+            && !(self.take(b"true") || self.take(b"false") || self.take(b"null"))
+        {
             self.take(b"-");
             self.whole_number()?;
             if self.take(b".") && self.digits().is_empty() {

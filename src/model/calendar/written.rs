@@ -1,8 +1,7 @@
 //! Dates and times as people write them.
 
-use super::{MONTHS, Placement, Zone, midnight, place};
-use crate::model::time::{self, DAY, HOUR, MINUTE, Millis, SECOND};
-use crate::model::{Error, Result, excerpt};
+use super::{MONTHS, Placement, WallTime, Zone};
+use crate::model::{Duration, Error, EventTime, Result, Timestamp, excerpt};
 use crate::refuse;
 use serde::{Deserialize, Serialize};
 
@@ -32,8 +31,10 @@ enum Day {
 pub struct Written {
     year: i32,
     day: Day,
-    time_of_day: Millis,
-    pub offset: Option<Millis>,
+    time_of_day: Duration,
+    /// What follows its last whole millisecond.
+    pub nanos: u32,
+    pub offset: Option<Duration>,
 }
 
 impl Written {
@@ -43,24 +44,58 @@ impl Written {
 
     /// `20260703`, `202607031200`, `20260703120000` or `20260703T120000Z`. As epoch numbers these would be 1970s or 2600s.
     fn compact(text: &[u8]) -> Option<Self> {
-        let (date, rest) =
-            text.split_at_checked(8).filter(|(date, _)| matches!(date, [b'1', b'9', ..] | [b'2', b'0', ..]))?;
-        let clock = rest.strip_prefix(b"T").or(rest.strip_prefix(b" ")).unwrap_or(rest);
-        let (digits, tail) = clock.split_at(clock.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (date, rest) = text
+            .split_at_checked(8)
+            .filter(|(date, _)| matches!(date, [b'1', b'9', ..] | [b'2', b'0', ..]))?;
+        let clock = rest
+            .strip_prefix(b"T")
+            .or(rest.strip_prefix(b" "))
+            .unwrap_or(rest);
+        let (digits, tail) = clock.split_at(
+            clock
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
+        );
         let time = digits.chunks(2).collect::<Vec<_>>().join(&b':');
-        let spelt = [&date[..4], b"-", &date[4..6], b"-", &date[6..], b" ", &time, tail].concat();
-        Self::separated(spelt.trim_ascii())
-            .filter(|written| matches!(digits.len(), 0 | 4 | 6) && written.local(DateOrder::DayFirst).is_some())
+        let spelt = [
+            &date[..4],
+            b"-",
+            &date[4..6],
+            b"-",
+            &date[6..],
+            b" ",
+            &time,
+            tail,
+        ]
+        .concat();
+        Self::separated(spelt.trim_ascii()).filter(|written| {
+            matches!(digits.len(), 0 | 4 | 6) && written.local(DateOrder::DayFirst).is_some()
+        })
     }
 
     fn separated(text: &[u8]) -> Option<Self> {
         let mut cursor = Cursor(text);
         let (year, day) = cursor.date()?;
         cursor.skip(b"T ,_\t");
-        let time_of_day = if cursor.0.is_empty() { 0 } else { cursor.time_of_day()? };
+        let (time_of_day, nanos) = if cursor.0.is_empty() {
+            (Duration::ZERO, 0)
+        } else {
+            cursor.time_of_day()?
+        };
         cursor.skip(b" ");
-        let offset = if cursor.0.is_empty() { None } else { Some(cursor.offset()?) };
-        cursor.0.is_empty().then_some(Self { year, day, time_of_day, offset })
+        let offset = if cursor.0.is_empty() {
+            None
+        } else {
+            Some(cursor.offset()?)
+        };
+        cursor.0.is_empty().then_some(Self {
+            year,
+            day,
+            time_of_day,
+            nanos,
+            offset,
+        })
     }
 
     /// Whether the day order must come from elsewhere.
@@ -77,14 +112,14 @@ impl Written {
         }
     }
 
-    /// Wall-clock milliseconds since 1970, or `None` for a date that does not exist.
-    pub fn local(&self, order: DateOrder) -> Option<Millis> {
+    /// `None` for a date that does not exist.
+    pub fn local(&self, order: DateOrder) -> Option<WallTime> {
         let (month, day) = match (self.day, order) {
             (Day::Known { month, day }, _) => (month, day),
             (Day::Pair { first, second, .. }, DateOrder::DayFirst) => (second, first),
             (Day::Pair { first, second, .. }, DateOrder::MonthFirst) => (first, second),
         };
-        Some(midnight(self.year, month, day)? + self.time_of_day)
+        WallTime::new(self.year, month, day, self.time_of_day)
     }
 }
 
@@ -95,27 +130,55 @@ pub fn is_time_of_day(text: &[u8]) -> bool {
 }
 
 /// Reads an epoch number.
-pub fn parse_epoch(text: &[u8]) -> Option<Result<Millis>> {
+pub fn parse_epoch(text: &[u8]) -> Option<Result<EventTime>> {
     if (1..=18).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
-        return Some(time::from_epoch_integer(text.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'))));
+        let number = text
+            .iter()
+            .fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+        return Some(EventTime::from_epoch_integer(number));
     }
-    let whole = str::from_utf8(text).ok()?.parse().map(time::from_epoch_integer);
-    whole.ok().or_else(|| fast_float2::parse(text).ok().map(time::from_epoch_float))
+    match str::from_utf8(text).ok()?.parse() {
+        Ok(whole) => Some(EventTime::from_epoch_integer(whole)),
+        Err(_) => fast_float2::parse(text)
+            .ok()
+            .map(EventTime::from_epoch_float),
+    }
 }
 
 /// Reads one time with no file around it to settle doubts: an epoch number or an unambiguous date.
-pub fn parse_instant(text: &str, zone: &dyn Zone) -> Result<Millis> {
-    let unreadable = || format!("{:?} is not a time; write it like \"2026-07-03T12:00:00Z\"", excerpt(text));
-    let Some(written) = Written::parse(text.as_bytes()) else {
-        return parse_epoch(text.trim().as_bytes()).unwrap_or_else(|| Err(Error::new(unreadable())));
+pub fn parse_instant(text: &str, zone: &dyn Zone) -> Result<Timestamp> {
+    parse_event_time(text, zone).map(|time| time.millis)
+}
+
+/// As [`parse_instant`], keeping any fraction of a millisecond.
+pub fn parse_event_time(text: &str, zone: &dyn Zone) -> Result<EventTime> {
+    let unreadable = || {
+        let example = "2026-07-03T12:00:00Z";
+        Error::new(format!(
+            "{:?} is not a time; write it like {example:?}",
+            excerpt(text)
+        ))
     };
-    let order = written.proven_order().or((!written.needs_order()).then_some(DateOrder::DayFirst));
-    let Some(local) = order.and_then(|order| written.local(order)) else { refuse!("{}", unreadable()) };
-    match written.offset.map_or_else(|| place(local, zone), |offset| Placement::Once(local - offset)) {
-        Placement::Once(instant) => time::checked(instant),
-        Placement::Twice(..) => refuse!("{text:?} happens twice in this time zone, as clocks go back; add its offset"),
+    let Some(written) = Written::parse(text.as_bytes()) else {
+        return parse_epoch(text.trim().as_bytes()).unwrap_or_else(|| Err(unreadable()));
+    };
+    let customary_order = (!written.needs_order()).then_some(DateOrder::DayFirst);
+    let order = written.proven_order().or(customary_order);
+    let local = order
+        .and_then(|order| written.local(order))
+        .ok_or_else(unreadable)?;
+    match local.place(written.offset, zone) {
+        Placement::Once(time) => Ok(EventTime {
+            millis: Timestamp::checked(time.millis())?,
+            nanos: written.nanos,
+        }),
+        Placement::Twice(..) => {
+            refuse!("{text:?} happens twice in this time zone, as clocks go back; add its offset")
+        }
         Placement::Never => {
-            refuse!("{text:?} does not exist in this time zone, as clocks go forward; check `timezone`")
+            refuse!(
+                "{text:?} does not exist in this time zone, as clocks go forward; check `timezone`"
+            )
         }
     }
 }
@@ -128,13 +191,19 @@ impl Cursor<'_> {
     }
 
     fn take(&mut self, any_of: &[u8]) -> Option<u8> {
-        let (first, rest) = self.0.split_first().filter(|(first, _)| any_of.iter().any(|byte| byte == *first))?;
+        let (first, rest) = self
+            .0
+            .split_first()
+            .filter(|(first, _)| any_of.iter().any(|byte| byte == *first))?;
         self.0 = rest;
         Some(*first)
     }
 
     fn word(&mut self, word: &str) -> bool {
-        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        let found = self
+            .0
+            .get(..word.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
         self.0 = &self.0[if found { word.len() } else { 0 }..];
         found
     }
@@ -152,7 +221,11 @@ impl Cursor<'_> {
 
     fn month_name(&mut self) -> Option<u8> {
         let month = MONTHS.iter().position(|name| self.word(name))?;
-        self.0 = &self.0[self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()..];
+        self.0 = &self.0[self
+            .0
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphabetic())
+            .count()..];
         self.skip(b" -/.");
         Some(month as u8 + 1)
     }
@@ -174,48 +247,77 @@ impl Cursor<'_> {
         let separator = self.take(b"-/. ")?;
         if digits <= 2 && !self.0.first()?.is_ascii_digit() {
             let month = self.month_name()?;
-            return Some((self.year()?, Day::Known { month, day: first as u8 }));
+            return Some((
+                self.year()?,
+                Day::Known {
+                    month,
+                    day: first as u8,
+                },
+            ));
         }
         let second = self.number(2)?.0 as u8;
         self.take(&[separator]).filter(|_| separator != b' ')?;
         match digits {
-            4 => Some((first as i32, Day::Known { month: second, day: self.number(2)?.0 as u8 })),
+            4 => Some((
+                first as i32,
+                Day::Known {
+                    month: second,
+                    day: self.number(2)?.0 as u8,
+                },
+            )),
             3 => None,
-            _ => Some((self.year()?, Day::Pair { first: first as u8, second, dotted: separator == b'.' })),
+            _ => Some((
+                self.year()?,
+                Day::Pair {
+                    first: first as u8,
+                    second,
+                    dotted: separator == b'.',
+                },
+            )),
         }
     }
 
-    fn time_of_day(&mut self) -> Option<Millis> {
+    /// In whole milliseconds, with the nanoseconds that are left over.
+    fn time_of_day(&mut self) -> Option<(Duration, u32)> {
         let mut hour = self.number(2)?.0;
         self.take(b":")?;
-        let minute = self.number(2).filter(|(minute, digits)| *minute < 60 && *digits == 2)?.0;
-        let mut millis = 0;
+        let minute = self
+            .number(2)
+            .filter(|(minute, digits)| *minute < 60 && *digits == 2)?
+            .0;
+        let mut nanos = 0;
         if self.take(b":").is_some() {
-            millis = self.number(2).filter(|(second, _)| *second <= 60)?.0 * SECOND;
+            nanos = self.number(2).filter(|(second, _)| *second <= 60)?.0 * 1_000_000_000;
             if self.take(b".,").is_some() {
-                let (fraction, digits) = self.number(3)?;
-                millis += fraction * 10_i64.pow(3 - digits as u32);
+                let (fraction, digits) = self.number(9)?;
+                nanos += fraction * 10_i64.pow(9 - digits as u32);
                 self.skip(b"0123456789");
             }
         }
         if !matches!(self.0, [] | [b'Z']) {
             self.skip(b" ");
             self.word("\u{202f}");
-            if let Some(half) = [("am", 0), ("pm", 12)].into_iter().find(|(word, _)| self.word(word)) {
+            if let Some(half) = [("am", 0), ("pm", 12)]
+                .into_iter()
+                .find(|(word, _)| self.word(word))
+            {
                 hour = (hour <= 12).then_some(hour % 12 + half.1)?;
             }
         }
-        Some(hour * HOUR + minute * MINUTE + millis).filter(|time| *time <= DAY)
+        let time = Duration::minutes(60 * hour + minute) + Duration::from_millis(nanos / 1_000_000);
+        (time <= Duration::DAY).then_some((time, (nanos % 1_000_000) as u32))
     }
 
-    fn offset(&mut self) -> Option<Millis> {
-        if (self.take(b"Zz").is_some() || self.word("UTC") || self.word("GMT")) && self.0.is_empty() {
-            return Some(0);
+    fn offset(&mut self) -> Option<Duration> {
+        if (self.take(b"Zz").is_some() || self.word("UTC") || self.word("GMT")) && self.0.is_empty()
+        {
+            return Some(Duration::ZERO);
         }
         let sign = if self.take(b"+-")? == b'-' { -1 } else { 1 };
         let hours = self.number(2).filter(|(hours, _)| *hours < 24)?.0;
         self.take(b":");
-        Some(sign * (hours * HOUR + self.number(2).map_or(0, |(minutes, _)| minutes) * MINUTE))
+        let minutes = self.number(2).map_or(0, |(minutes, _)| minutes);
+        Some(Duration::minutes(sign * (60 * hours + minutes)))
     }
 }
 
@@ -241,14 +343,28 @@ mod tests {
             "202607131205",
             "20260713T120500Z",
         ] {
-            assert_eq!(parse_instant(text, &Utc), Ok(1_783_944_300_000), "{text}");
+            assert_eq!(
+                parse_instant(text, &Utc),
+                Ok(Timestamp::from_millis(1_783_944_300_000)),
+                "{text}"
+            );
         }
-        assert_eq!(Local::at(1_783_944_300_250, &Utc).rfc3339(), "2026-07-13T12:05:00.250Z");
+        assert_eq!(
+            Local::at(Timestamp::from_millis(1_783_944_300_250), &Utc).rfc3339(),
+            "2026-07-13T12:05:00.250Z"
+        );
     }
 
     #[test]
     fn doubtful_and_impossible_dates_are_refused() {
-        for text in ["01/02/2026", "2026-02-30", "2026-07-13 25:00", "2026-07-13 12:00 CEST", "12:00", ""] {
+        for text in [
+            "01/02/2026",
+            "2026-02-30",
+            "2026-07-13 25:00",
+            "2026-07-13 12:00 CEST",
+            "12:00",
+            "",
+        ] {
             assert!(parse_instant(text, &Utc).is_err(), "{text}");
         }
     }

@@ -67,10 +67,15 @@ pub struct MqttConfig {
 
 impl MqttConfig {
     pub fn topics(&self) -> Vec<String> {
-        self.topics.clone().filter(|topics| !topics.is_empty()).unwrap_or_else(|| vec!["#".into()])
+        self.topics
+            .clone()
+            .filter(|topics| !topics.is_empty())
+            .unwrap_or_else(|| vec!["#".into()])
     }
 
     pub fn hears_sparkplug(&self) -> bool {
-        self.topics().iter().any(|topic| topic == "#" || topic.starts_with("spBv1.0/"))
+        self.topics()
+            .iter()
+            .any(|topic| topic == "#" || topic.starts_with("spBv1.0/"))
     }
 }

@@ -1,91 +1,65 @@
 //! Messages held until all are known, then played back in order of arrival.
+//!
+//! A message that does not say when it arrived is taken to have arrived at its own time.
 
 mod replay;
+mod row;
 
 pub use replay::Replay;
 
-use super::config::Duration;
-use super::rhythm::{self, FEWEST_STEPS, LASTING_STEPS};
-use super::time::{DAY, DUSK, HOUR, MINUTE};
-use super::{Config, EventTime, Message, Millis, Name, Observation, Quality, Result, Signal, Sink, Span, Value};
-use super::{Successor, order, same_bytes};
+use super::config::DurationText;
+use super::rhythm::{self, OPENING_STEPS};
+use super::{
+    Config, Duration, Error, Input, Name, NameTable, Observation, Result, Sink, Span, Timestamp,
+    order,
+};
 use crate::refuse;
-use foldhash::HashMap;
+use row::{Extra, Row};
 
 /// Rows are sorted a block at a time and merged on playback, so no single step takes long.
 const BLOCK_ROWS: usize = 1 << 16;
 const REJECTIONS_KEPT: u64 = 20;
-/// In place of a message: the row's own fields say it all, and its value is of this kind.
-const NUMBER: u32 = u32::MAX;
-const BOOLEAN: u32 = u32::MAX - 1;
-const NO_VALUE: u32 = u32::MAX - 2;
+const USUAL_WINDOWS: [Duration; 4] = [
+    Duration::MINUTE,
+    Duration::minutes(10),
+    Duration::HOUR,
+    Duration::DAY,
+];
 
-#[derive(Clone, Copy)]
-struct Row {
-    received: Millis,
-    time: Millis,
-    value: f64,
-    track: u32,
-    /// An index into `Recording::messages`, or the kind of its value.
-    message: u32,
-}
+/// The earliest times at which a channel had a value, sorted: enough to find its opening rhythm.
+#[derive(Default)]
+struct Opening(Vec<Timestamp>);
 
-struct Track {
-    source: Option<String>,
-    channel: Option<String>,
-    /// The earliest times that had a value, sorted: enough to find the opening rhythm.
-    earliest: Vec<Millis>,
-    successor: Successor,
-}
-
-impl Track {
-    fn name(&self) -> Name<'_> {
-        Name { source: self.source.as_deref(), channel: self.channel.as_deref() }
-    }
-
+impl Opening {
     #[inline]
-    fn note(&mut self, time: Millis) {
-        if time < self.earliest.get(LASTING_STEPS).copied().unwrap_or(DUSK)
-            && let Err(place) = self.earliest.binary_search(&time)
-        {
-            self.earliest.insert(place, time);
-            self.earliest.truncate(LASTING_STEPS + 1);
+    fn note(&mut self, time: Timestamp) {
+        let is_early = self.0.get(OPENING_STEPS).is_none_or(|last| time < *last);
+        if is_early && let Err(place) = self.0.binary_search(&time) {
+            self.0.insert(place, time);
+            self.0.truncate(OPENING_STEPS + 1);
         }
     }
 
-    #[inline(always)]
-    fn is_named(&self, name: Name<'_>) -> bool {
-        #[inline(always)]
-        fn same(own: &Option<String>, other: Option<&str>) -> bool {
-            match (own, other) {
-                (Some(own), Some(other)) => same_bytes(own.as_bytes(), other.as_bytes()),
-                (own, other) => own.is_none() && other.is_none(),
-            }
-        }
-        same(&self.channel, name.channel) && same(&self.source, name.source)
-    }
-
-    fn interval(&self) -> Option<Millis> {
-        let steps: Vec<_> = self.earliest.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        rhythm::interval_of(&steps).filter(|_| steps.len() >= FEWEST_STEPS)
+    fn interval(&self) -> Option<Duration> {
+        let steps: Vec<_> = self.0.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        rhythm::opening_interval(&steps)
     }
 }
 
 #[derive(Default)]
 pub struct Recording {
+    /// Each is sorted by arrival.
     blocks: Vec<Vec<Row>>,
     filling: Vec<Row>,
-    tracks: Vec<Track>,
-    track_by_name: HashMap<String, usize>,
-    key: String,
-    last_track: usize,
-    messages: Vec<Message>,
+    names: NameTable,
+    /// By the position of the name.
+    openings: Vec<Opening>,
+    extras: Vec<Extra>,
     /// Messages that belong to no moment, such as units and notices.
-    preamble: Vec<Signal>,
-    config: Option<serde_json::Value>,
+    preamble: Vec<Input>,
+    config: Option<String>,
     observations: u64,
     rejected: u64,
-    looks_ahead: bool,
 }
 
 impl Recording {
@@ -94,76 +68,114 @@ impl Recording {
     }
 
     pub fn has_arrival_times(&self) -> bool {
-        self.blocks.iter().flatten().any(|row| row.received != row.time)
+        self.blocks
+            .iter()
+            .flatten()
+            .any(|row| row.received != row.time)
     }
 
     /// Refuses a recording in which nothing could be read, with the first cause.
     pub fn check_readable(&self) -> Result<()> {
-        match self.preamble.iter().find(|signal| matches!(signal, Signal::Rejected { .. })) {
-            Some(Signal::Rejected { cause, excerpt, .. }) if self.observations == 0 => {
+        match self
+            .preamble
+            .iter()
+            .find(|input| matches!(input, Input::Rejected { .. }))
+        {
+            Some(Input::Rejected { cause, excerpt }) if self.observations == 0 => {
                 refuse!("nothing could be read: {cause}: {excerpt}")
             }
             _ => Ok(()),
         }
     }
 
-    /// `own` over the configuration that the input carried, with a window that suits the input if neither names one.
+    /// `own` over the configuration that the input carried. If neither names a window, it gets
+    /// one that suits the input.
     pub fn configuration(&self, own: &serde_json::Value) -> Result<Config> {
-        let mut config = Config::over(own, self.config.as_ref().unwrap_or(own))?;
-        config.window = config.window.or(Some(Duration(self.suitable_window(&config))));
+        let carried = serde_json::from_str(self.config.as_deref().unwrap_or("{}"));
+        let carried = carried.map_err(|cause| Error::new(cause.to_string()))?;
+        let mut config = Config::over(own, &carried)?;
+        if config.window.is_none() {
+            config.window = Some(DurationText(self.suitable_window(&config)));
+        }
         Ok(config)
     }
 
     /// A window that holds at least five readings of the fastest channel.
-    fn suitable_window(&self, config: &Config) -> Millis {
-        let interval = |track: &Track| config.interval_of(track.name()).or_else(|| track.interval());
-        let fastest = self.tracks.iter().filter_map(interval).min().unwrap_or(0);
-        [MINUTE, 10 * MINUTE, HOUR, DAY].into_iter().find(|window| *window >= 5 * fastest).unwrap_or(7 * DAY)
-    }
-
-    /// Gives each channel its opening rhythm from the start, as befits a table that is read whole.
-    pub fn look_ahead(&mut self) {
-        self.looks_ahead = true;
-    }
-
-    fn describe_rhythms(&mut self) {
-        for track in &self.tracks {
-            if let (Some(channel), interval_ms @ Some(_)) = (track.channel.clone(), track.interval()) {
-                let source = track.source.clone();
-                self.preamble.push(Signal::Describe { source, channel, unit: None, on_change: false, interval_ms });
-            }
-        }
+    fn suitable_window(&self, config: &Config) -> Duration {
+        let intervals = self
+            .openings
+            .iter()
+            .enumerate()
+            .filter_map(|(name, opening)| {
+                config
+                    .interval_of(self.names.get(name))
+                    .or_else(|| opening.interval())
+            });
+        let fastest = intervals.min().unwrap_or_default();
+        USUAL_WINDOWS
+            .into_iter()
+            .find(|window| *window >= fastest * 5)
+            .unwrap_or(Duration::days(7))
     }
 
     /// Ends the recording, and returns its first and last arrival.
     pub fn seal(&mut self) -> Option<Span> {
-        if std::mem::take(&mut self.looks_ahead) {
-            self.describe_rhythms();
-        }
         self.seal_block();
+        self.move_reset_clocks_to_the_start();
         let first = self.blocks.iter().map(|block| block[0].received).min()?;
-        Some(Span::new(first, self.blocks.iter().map(|block| block[block.len() - 1].received).max()?))
+        let last = self
+            .blocks
+            .iter()
+            .map(|block| block[block.len() - 1].received)
+            .max()?;
+        Some(Span::new(first, last))
+    }
+
+    /// A row from before 1980 among present ones cannot have arrived at its own time. It arrives
+    /// with the first of the others, and the engine sets it aside.
+    fn move_reset_clocks_to_the_start(&mut self) {
+        let old_rows = |block: &[Row]| block.partition_point(|row| row.received.is_before_1980());
+        let later_rows = self
+            .blocks
+            .iter()
+            .filter_map(|block| block.get(old_rows(block)));
+        // A record that runs on through 1980 is history.
+        let Some(start) = later_rows
+            .map(|row| row.received)
+            .min()
+            .filter(|start| start.is_after_2000())
+        else {
+            return;
+        };
+        for block in &mut self.blocks {
+            let count = old_rows(block);
+            for row in &mut block[..count] {
+                row.received = start;
+            }
+        }
     }
 
     /// Adds what was recorded apart, as if it had come here after everything so far.
     pub fn append(&mut self, mut later: Self) {
-        let mut adopt = |track: &Track| {
-            let own = self.track(track.name());
-            track.earliest.iter().for_each(|time| self.tracks[own].note(*time));
-            own as u32
-        };
-        let tracks: Vec<_> = later.tracks.iter().map(&mut adopt).collect();
+        let mut names = vec![];
+        for (position, opening) in later.openings.iter().enumerate() {
+            let own = self.position_of(later.names.get(position));
+            opening
+                .0
+                .iter()
+                .for_each(|time| self.openings[own].note(*time));
+            names.push(own);
+        }
         self.seal_block();
         later.seal_block();
         for row in later.blocks.iter_mut().flatten() {
-            match row.message {
-                NO_VALUE.. => row.track = tracks[row.track as usize],
-                _ => row.message += self.messages.len() as u32,
-            }
+            row.renumber(&names, self.extras.len());
         }
         self.blocks.append(&mut later.blocks);
-        self.messages.append(&mut later.messages);
-        later.preamble.into_iter().for_each(|signal| self.signal(signal));
+        self.extras.append(&mut later.extras);
+        for input in later.preamble {
+            self.take(input);
+        }
         self.rejected += later.rejected.saturating_sub(REJECTIONS_KEPT);
         self.observations += later.observations;
         self.config = later.config.or(self.config.take());
@@ -193,83 +205,85 @@ impl Recording {
     }
 
     #[inline(always)]
-    fn track(&mut self, name: Name<'_>) -> usize {
-        let guess = self.tracks.get(self.last_track).map_or(0, |last| last.successor.guess);
-        let is_right = self.tracks.get(guess).is_some_and(|track| track.is_named(name));
-        self.last_track = if is_right { guess } else { self.look_up(name) };
-        self.last_track
-    }
-
-    fn look_up(&mut self, name: Name<'_>) -> usize {
-        let track = self.track_by_name.get(name.key(&mut self.key)).copied().unwrap_or(self.tracks.len());
-        if track == self.tracks.len() {
-            let (source, channel) = (name.source.map(String::from), name.channel.map(String::from));
-            self.tracks.push(Track { source, channel, earliest: vec![], successor: Successor::default() });
-            self.track_by_name.insert(self.key.clone(), track);
+    fn position_of(&mut self, name: Name<'_>) -> usize {
+        let position = self.names.position_of(name);
+        if position == self.openings.len() {
+            self.openings.push(Opening::default());
         }
-        self.tracks[self.last_track].successor.correct(track);
-        track
+        position
     }
 
-    /// Keeps an observation that a row alone cannot hold.
-    fn keep_whole(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        let time = observation.time.map(|time| time.0);
-        let Some(received) = observation.received.map(|received| received.0).or(time) else {
-            let name = name.channel.or(name.source).unwrap_or_default();
-            return self.signal(Signal::rejected("an observation in a file needs `time` or `received`", name));
-        };
-        let (time, track) = (time.unwrap_or(received), self.track(name));
-        if observation.value.is_some() || observation.quality() == Quality::Bad {
-            self.tracks[track].note(time);
-        }
-        self.observations += 1;
-        self.keep_message(received, time, |messages| messages.observe(name, observation.arriving(received)));
-    }
-
-    fn keep_message(&mut self, received: Millis, time: Millis, add: impl FnOnce(&mut Vec<Message>)) {
-        self.push(Row { received, time, value: 0.0, track: 0, message: self.messages.len() as u32 });
-        add(&mut self.messages);
+    fn keep_extra(&mut self, received: Timestamp, time: Timestamp, name: usize, extra: Extra) {
+        self.push(Row::for_extra(received, time, name, self.extras.len()));
+        self.extras.push(extra);
     }
 }
 
 impl Sink for Recording {
     #[inline(always)]
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        let Some(EventTime(time)) = observation.time.filter(|_| observation.is_plain() && !observation.snapshot) else {
-            return self.keep_whole(name, observation);
+        let Some(time) = observation
+            .time
+            .map(|time| time.millis)
+            .or(observation.received)
+        else {
+            let cause = "an observation in a file needs `time` or `received`";
+            return self.take(Input::rejected(cause, name.short()));
         };
-        let (value, message) = match observation.value {
-            Some(Value::Number(number)) => (number, NUMBER),
-            Some(boolean) => (boolean.level(), BOOLEAN),
-            None => (0.0, NO_VALUE),
-        };
-        let (received, track) = (observation.received.map_or(time, |received| received.0), self.track(name));
-        if message != NO_VALUE {
-            self.tracks[track].note(time);
+        let received = observation.received.unwrap_or(time);
+        let name = self.position_of(name);
+        if observation.value.is_some() {
+            self.openings[name].note(time);
         }
         self.observations += 1;
-        self.push(Row { received, time, value, track: track as u32, message });
+        match Row::plain(name, &observation, received) {
+            Some(row) => self.push(row),
+            None => self.keep_extra(
+                received,
+                time,
+                name,
+                Extra::Observation(observation.into_owned()),
+            ),
+        }
     }
 
-    fn signal(&mut self, mut signal: Signal) {
-        let arrival = signal.arrival();
-        if let Signal::Heartbeat { received, .. } | Signal::Session { received, .. } = &mut signal {
-            *received = arrival;
-        }
-        match (signal, arrival) {
-            (Signal::Config { config }, _) => self.config = Some(config),
-            (Signal::Hello { .. } | Signal::CaughtUp { .. }, _) => {}
-            (signal, Some(received)) => self.keep_message(received, received, |messages| messages.signal(signal)),
-            (Signal::Heartbeat { source, .. } | Signal::Session { source, .. }, None) => {
-                self.signal(Signal::rejected("a sign of life in a file needs `time` or `received`", source));
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::Config(config) => self.config = Some(config),
+            Input::Heartbeat {
+                source,
+                time: None,
+                received: None,
+                ..
+            } => {
+                self.take(Input::rejected(
+                    "a sign of life in a file needs `time` or `received`",
+                    source,
+                ));
             }
-            (signal @ Signal::Rejected { .. }, None) => {
+            Input::Heartbeat {
+                received: Some(time),
+                ..
+            }
+            | Input::Heartbeat {
+                time: Some(time), ..
+            }
+            | Input::Session { time, .. }
+            | Input::Clock(time) => self.keep_extra(time, time, 0, Extra::Input(input)),
+            Input::Rejected { .. } => {
                 self.rejected += 1;
-                self.preamble.extend((self.rejected <= REJECTIONS_KEPT).then_some(signal));
+                if self.rejected <= REJECTIONS_KEPT {
+                    self.preamble.push(input);
+                }
             }
-            (signal @ Signal::Notice { .. }, None)
-                if self.preamble.iter().rev().take(100).any(|other| *other == signal) => {}
-            (signal, None) => self.preamble.push(signal),
+            Input::Notice(_)
+                if self
+                    .preamble
+                    .iter()
+                    .rev()
+                    .take(100)
+                    .any(|other| *other == input) => {}
+            Input::Notice(_) | Input::Describe { .. } => self.preamble.push(input),
         }
     }
 }

@@ -1,15 +1,24 @@
-//! Points with distinct times, in order, held in chunks so that a late insert or an eviction moves little.
+//! Points in order of event time, held in chunks so that a late insert or an eviction moves little.
+//!
+//! No two points share an [`EventTime`], though several may share a millisecond.
 
+mod chunk;
+mod extent;
+mod point;
 mod ranges;
+mod stamps;
 
-use super::chunk::{CAPACITY, Chunk, Point};
-use crate::model::{Millis, Span};
+pub use extent::{Extent, Total};
+pub use point::{Point, Tag};
+
+use crate::model::{Duration, EventTime, Span, Timestamp};
+use chunk::{CAPACITY, Chunk};
 use std::ops::Range;
 
 #[derive(Clone)]
 struct Slot {
-    first: Millis,
-    last: Millis,
+    first: Timestamp,
+    last: Timestamp,
     chunk: Box<Chunk>,
 }
 
@@ -17,19 +26,28 @@ impl Slot {
     fn new(points: &[Point]) -> Self {
         let mut chunk = Box::new(Chunk::new());
         chunk.insert(0, points);
-        Self { first: points[0].time, last: points[points.len() - 1].time, chunk }
+        Self {
+            first: points[0].time,
+            last: points[points.len() - 1].time,
+            chunk,
+        }
     }
 
     /// Where `time` would be by proportion, which is exact for a steady rate.
     #[inline(always)]
-    fn guess(&self, time: Millis) -> usize {
-        let (share, last) = ((time - self.first) as f64 / (self.last - self.first) as f64, self.chunk.len() - 1);
+    fn guess(&self, time: Timestamp) -> usize {
+        let share = (time - self.first).share_of(self.last - self.first);
+        let last = self.chunk.len() - 1;
         ((share * last as f64) as usize).min(last)
     }
 
     #[inline]
-    fn search(&self, time: Millis) -> usize {
-        if time <= self.first { 0 } else { self.chunk.search(time, self.guess(time)) }
+    fn search(&self, time: Timestamp) -> usize {
+        if time <= self.first {
+            0
+        } else {
+            self.chunk.search(time, self.guess(time))
+        }
     }
 }
 
@@ -63,44 +81,74 @@ impl Columns {
     }
 
     pub fn end(&self) -> Place {
-        Place { slot: self.slots.len(), index: 0 }
+        Place {
+            slot: self.slots.len(),
+            index: 0,
+        }
     }
 
-    pub fn first_time(&self) -> Option<Millis> {
+    pub fn first_time(&self) -> Option<Timestamp> {
         self.slots.first().map(|slot| slot.first)
     }
 
-    pub fn last_time(&self) -> Option<Millis> {
+    pub fn last_time(&self) -> Option<Timestamp> {
         self.slots.last().map(|slot| slot.last)
     }
 
     pub fn last(&self) -> Option<Point> {
-        self.slots.last().map(|slot| slot.chunk.point(slot.chunk.len() - 1))
+        self.slots
+            .last()
+            .map(|slot| slot.chunk.point(slot.chunk.len() - 1))
     }
 
     /// The place of the first point at or after `time`.
-    pub fn seek(&self, time: Millis) -> Place {
+    pub fn seek(&self, time: Timestamp) -> Place {
         let slot = match self.slots.last() {
             Some(last) if time > last.last => self.slots.len(),
-            Some(last) if time >= last.first => self.slots.len() - 1,
+            Some(last) if time > last.first => self.slots.len() - 1,
             _ => self.slots.partition_point(|slot| slot.last < time),
         };
-        Place { slot, index: self.slots.get(slot).map_or(0, |slot| slot.search(time)) }
+        Place {
+            slot,
+            index: self.slots.get(slot).map_or(0, |slot| slot.search(time)),
+        }
+    }
+
+    /// The place of the first point at or after `time`, to the nanosecond.
+    #[inline]
+    pub fn seek_exact(&self, time: EventTime) -> Place {
+        let is_earlier = |point: Point| point.event_time() < time;
+        if time.nanos == 0 {
+            return self.seek(time.millis);
+        }
+        if self.last().is_none_or(is_earlier) {
+            return self.end();
+        }
+        let mut place = self.seek(time.millis);
+        while self.get(place).is_some_and(is_earlier) {
+            place = self.next(place);
+        }
+        place
     }
 
     /// As [`Self::seek`], for a time known to lie a little after `from`.
     #[inline]
-    pub fn seek_on(&self, from: Place, time: Millis) -> Place {
+    pub fn seek_on(&self, from: Place, time: Timestamp) -> Place {
         let mut slot = from.slot;
         while self.slots.get(slot).is_some_and(|slot| slot.last < time) {
             slot += 1;
         }
-        Place { slot, index: self.slots.get(slot).map_or(0, |slot| slot.search(time)) }
+        Place {
+            slot,
+            index: self.slots.get(slot).map_or(0, |slot| slot.search(time)),
+        }
     }
 
-    /// See [`super::Channel::warm`]. Reads ahead at each of these rising times, which lie after `from`.
+    /// Reads ahead at each of these rising times, which lie after `from`. On data too large for the
+    /// processor's cache, a loop that does nothing else waits for many reads at once, where the real
+    /// work would wait for each in turn.
     #[inline(never)]
-    pub fn warm(&self, from: Place, times: impl Iterator<Item = Millis>) {
+    pub fn warm(&self, from: Place, times: impl Iterator<Item = Timestamp>) {
         let (mut slots, mut read) = (&self.slots[from.slot..], 0);
         for time in times {
             while slots.len() > 1 && slots[0].last < time {
@@ -112,17 +160,21 @@ impl Columns {
     }
 
     pub fn get(&self, place: Place) -> Option<Point> {
-        self.slots.get(place.slot).map(|slot| slot.chunk.point(place.index))
+        self.slots
+            .get(place.slot)
+            .map(|slot| slot.chunk.point(place.index))
     }
 
     #[inline]
-    pub fn time_at(&self, place: Place) -> Option<Millis> {
-        self.slots.get(place.slot).map(|slot| slot.chunk.time(place.index))
+    pub fn time_at(&self, place: Place) -> Option<Timestamp> {
+        self.slots
+            .get(place.slot)
+            .map(|slot| slot.chunk.time(place.index))
     }
 
     /// Time and level alone, for drawing.
     #[inline]
-    pub fn sample(&self, place: Place) -> (Millis, f64) {
+    pub fn sample(&self, place: Place) -> (Timestamp, f64) {
         let chunk = &self.slots[place.slot].chunk;
         (chunk.time(place.index), chunk.levels()[place.index])
     }
@@ -132,12 +184,14 @@ impl Columns {
     pub fn while_sparse(
         &self,
         place: Place,
-        limit: Millis,
-        spread: Millis,
-        mut visit: impl FnMut(Millis, f64),
+        limit: Timestamp,
+        spread: Duration,
+        mut visit: impl FnMut(Timestamp, f64),
     ) -> Place {
         let (chunk, mut index) = (&self.slots[place.slot].chunk, place.index);
-        while index + 4 < chunk.len() && chunk.time(index) < limit && chunk.time(index + 4) - chunk.time(index) > spread
+        while index + 4 < chunk.len()
+            && chunk.time(index) < limit
+            && chunk.time(index + 4) - chunk.time(index) > spread
         {
             visit(chunk.time(index), chunk.levels()[index]);
             index += 1;
@@ -148,8 +202,14 @@ impl Columns {
     #[inline]
     pub fn previous(&self, place: Place) -> Option<Place> {
         match place.index {
-            0 => place.slot.checked_sub(1).map(|slot| Place { slot, index: self.slots[slot].chunk.len() - 1 }),
-            index => Some(Place { index: index - 1, ..place }),
+            0 => place.slot.checked_sub(1).map(|slot| Place {
+                slot,
+                index: self.slots[slot].chunk.len() - 1,
+            }),
+            index => Some(Place {
+                index: index - 1,
+                ..place
+            }),
         }
     }
 
@@ -157,22 +217,52 @@ impl Columns {
     pub fn next(&self, place: Place) -> Place {
         match place.index + 1 {
             index if index < self.slots[place.slot].chunk.len() => Place { index, ..place },
-            _ => Place { slot: place.slot + 1, index: 0 },
+            _ => Place {
+                slot: place.slot + 1,
+                index: 0,
+            },
         }
     }
 
     /// The last point strictly before `time`.
-    pub fn before(&self, time: Millis) -> Option<Point> {
+    pub fn before(&self, time: Timestamp) -> Option<Point> {
         self.get(self.previous(self.seek(time))?)
     }
 
     /// The first point at or after `time`.
-    pub fn from(&self, time: Millis) -> Option<Point> {
+    pub fn from(&self, time: Timestamp) -> Option<Point> {
         self.get(self.seek(time))
     }
 
+    /// The first point at or after `time`, to the nanosecond.
+    #[inline]
+    pub fn from_exact(&self, time: EventTime) -> Option<Point> {
+        if self.last_time()? < time.millis {
+            None
+        } else {
+            self.get(self.seek_exact(time))
+        }
+    }
+
+    /// The point that follows `point`, which need not be one of these.
+    pub fn after(&self, point: &Point) -> Option<Point> {
+        self.from_exact(EventTime {
+            millis: point.time,
+            nanos: point.tag.nanos() + 1,
+        })
+    }
+
     pub fn first_in(&self, span: Span) -> Option<Point> {
-        self.from(span.from).filter(|point| point.time < span.to)
+        self.from_exact(span.from.into())
+            .filter(|point| point.time < span.to)
+    }
+
+    /// The points strictly before `time`, the latest first.
+    pub fn back_from(&self, time: Timestamp) -> impl Iterator<Item = Point> + '_ {
+        let places = std::iter::successors(self.previous(self.seek(time)), |place| {
+            self.previous(*place)
+        });
+        places.filter_map(|place| self.get(place))
     }
 
     fn places(&self, span: Span) -> Range<Place> {
@@ -181,23 +271,26 @@ impl Columns {
 
     /// Adds sorted points that all fall between the same two neighbours.
     pub fn insert(&mut self, points: &[Point]) {
-        self.insert_at(self.seek(points[0].time), points);
+        self.insert_at(self.seek_exact(points[0].event_time()), points);
     }
 
     /// As [`Self::insert`], where their `place` is already known.
     pub fn insert_at(&mut self, place: Place, mut points: &[Point]) {
-        if let ([point], Some(slot)) = (points, self.slots.last_mut())
-            && point.time > slot.last
+        if place == self.end()
+            && let ([point], Some(slot)) = (points, self.slots.last_mut())
             && slot.chunk.append(point)
         {
-            return slot.last = point.time;
+            slot.last = point.time;
+            return;
         }
         if place.index > 0 {
             let slot = &mut self.slots[place.slot];
             if slot.chunk.len() + points.len() <= CAPACITY {
                 return slot.chunk.insert(place.index, points);
             }
-            return self.rewrite(place.slot, |all| drop(all.splice(place.index..place.index, points.iter().copied())));
+            return self.rewrite(place.slot, |all| {
+                all.splice(place.index..place.index, points.iter().copied());
+            });
         }
         // Between two chunks: top up the one before, then the one after, and put the rest in new ones.
         if let Some(slot) = place.slot.checked_sub(1).map(|slot| &mut self.slots[slot]) {
@@ -209,7 +302,8 @@ impl Columns {
             points = rest;
         }
         if let Some(slot) = self.slots.get_mut(place.slot) {
-            let (rest, fitting) = points.split_at(points.len().saturating_sub(CAPACITY - slot.chunk.len()));
+            let (rest, fitting) =
+                points.split_at(points.len().saturating_sub(CAPACITY - slot.chunk.len()));
             if let Some(first) = fitting.first() {
                 slot.chunk.insert(0, fitting);
                 slot.first = first.time;
@@ -217,17 +311,51 @@ impl Columns {
             points = rest;
         }
         if !points.is_empty() {
-            self.slots.splice(place.slot..place.slot, points.chunks(CAPACITY).map(Slot::new));
+            self.slots.splice(
+                place.slot..place.slot,
+                points.chunks(CAPACITY).map(Slot::new),
+            );
         }
     }
 
     /// Stores `point`, in place of any with the same time.
     pub fn put(&mut self, point: Point) {
-        let place = self.seek(point.time);
+        let place = self.seek_exact(point.event_time());
         match self.get(place) {
-            Some(old) if old.time == point.time => self.rewrite(place.slot, |all| all[place.index] = point),
+            Some(old) if old.event_time() == point.event_time() => {
+                self.rewrite(place.slot, |all| all[place.index] = point)
+            }
             _ => self.insert(&[point]),
         }
+    }
+
+    pub fn remove_one(&mut self, time: EventTime) {
+        let place = self.seek_exact(time);
+        if self
+            .get(place)
+            .is_some_and(|point| point.event_time() == time)
+        {
+            self.rewrite(place.slot, |all| {
+                all.remove(place.index);
+            });
+        }
+    }
+
+    /// Removes the points in `span` but for up to `first` at its start and `last` at its end.
+    /// Returns the span that is now empty.
+    pub fn thin(&mut self, span: Span, first: usize, last: usize) -> Span {
+        let from = self
+            .points(span)
+            .take(first)
+            .last()
+            .map_or(span.from, |kept| kept.time.next());
+        let to = self
+            .back_from(span.to)
+            .take(last)
+            .last()
+            .map_or(span.to, |kept| kept.time);
+        self.remove(Span::new(from, to));
+        Span::new(from, to)
     }
 
     pub fn remove(&mut self, span: Span) {
@@ -249,62 +377,27 @@ impl Columns {
     fn rewrite(&mut self, slot: usize, edit: impl FnOnce(&mut Vec<Point>)) {
         let mut points: Vec<_> = self.slots[slot].chunk.points().collect();
         edit(&mut points);
-        let even = points.len().div_ceil(points.len().div_ceil(CAPACITY).max(1)).max(1);
+        let even = points
+            .len()
+            .div_ceil(points.len().div_ceil(CAPACITY).max(1))
+            .max(1);
         // The newest chunk goes on filling, so the one it leaves behind can be nearly full.
-        let size = if slot + 1 == self.slots.len() && points.len() > CAPACITY { CAPACITY - 64 } else { even };
-        self.slots.splice(slot..=slot, points.chunks(size).map(Slot::new));
+        let size = if slot + 1 == self.slots.len() && points.len() > CAPACITY {
+            CAPACITY - 64
+        } else {
+            even
+        };
+        self.slots
+            .splice(slot..=slot, points.chunks(size).map(Slot::new));
     }
 
     /// Each chunk's last time and size in bytes.
-    pub fn weights(&self) -> impl Iterator<Item = (Millis, usize)> + '_ {
-        self.slots.iter().map(|slot| (slot.last, size_of::<Slot>() + slot.chunk.bytes()))
+    pub fn weights(&self) -> impl Iterator<Item = (Timestamp, usize)> + '_ {
+        self.slots
+            .iter()
+            .map(|slot| (slot.last, size_of::<Slot>() + slot.chunk.bytes()))
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::series::Extent;
-    use std::collections::BTreeMap;
-
-    #[test]
-    fn columns_agree_with_a_map() {
-        for seed in 0..40 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            // The larger scale overflows the narrow time column.
-            let scale = [1, 40_000_000][seed as usize % 2];
-            let (mut columns, mut map) = (Columns::default(), BTreeMap::new());
-            for _ in 0..150 {
-                let from = random.i64(0..20_000) * scale;
-                let span = Span::new(from, from + random.i64(1..3000) * scale);
-                let point = |time| Point { time, received: -time, level: (time % 977) as f64, tag: Default::default() };
-                if random.u8(0..8) == 0 {
-                    columns.remove(span);
-                    map.retain(|time, _| !span.contains(*time));
-                } else {
-                    let next = map.range(from..).next().map_or(span.to, |(time, _)| span.to.min(*time));
-                    let run: Vec<_> = (from / scale..next / scale).map(|step| point(step * scale)).collect();
-                    if run.is_empty() {
-                        columns.put(point(from))
-                    } else {
-                        columns.insert(&run)
-                    }
-                    map.extend(run.iter().map(|point| (point.time, point.level)));
-                }
-                let from = random.i64(0..20_000) * scale;
-                let span = Span::new(from, from + random.i64(0..5000) * scale);
-                let expected: Vec<_> = map.range(span.from..span.to).map(|(time, level)| (*time, *level)).collect();
-                assert_eq!(
-                    columns.points(span).map(|point| (-point.received, point.level)).collect::<Vec<_>>(),
-                    expected
-                );
-                assert_eq!(columns.extent_in(span), expected.iter().fold(Extent::EMPTY, |all, one| all.with(one.1)));
-                let mut steps = vec![];
-                columns.long_steps(span, 3 * scale, |step| steps.push(step));
-                let all = map.keys().zip(map.keys().skip(1)).map(|(from, to)| Span::new(*from, *to));
-                let long = all.filter(|step| span.contains(step.from) && step.length() > 3 * scale);
-                assert_eq!(steps, long.collect::<Vec<_>>());
-            }
-        }
-    }
-}
+mod tests;

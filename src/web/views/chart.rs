@@ -1,104 +1,127 @@
-use super::parts::{Listing, button, group, item, reading, slots, span, toggle, when};
-use super::{plot, status};
-use crate::surface::Content;
-use crate::ui::{Tab, Ui, resolve};
-use freshgate::present::{Lens, Shown, Table, Tone};
+//! A chart with its legend, and `<freshgate-chart>`.
+
+use super::listing::{Listing, rows};
+use super::parts::{Button, Label, Reading, Slots, Toggle, When, item};
+use super::plot::Plot;
+use super::status::{Announcer, Corner};
+use crate::element::{Content, Ui, resolve};
 use leptos::prelude::*;
-use std::ops::Range;
 
-/// A channel's title and current Reading. One that the feed has not named is never seen.
-pub fn titled(lens: &Lens<'_>, id: &str) -> (String, Shown) {
-    match lens.site().channel_index(id).map(|index| &lens.site().channels[index]) {
-        Some(channel) => (lens.title(channel), lens.current(channel)),
-        None => {
-            (id.into(), Shown { tone: Tone::Unknown, value: "–".into(), state: "unknown", detail: "never seen".into() })
+/// With no `channels`, the element shows this many of those that the feed has.
+const MOST_UNNAMED: usize = 8;
+
+#[component]
+pub fn ChartElement(ui: Ui) -> AnyView {
+    let ids = ui.follow(ui.values, move |presenter| {
+        let named = ui.options.with(|options| options.channels.clone());
+        let query = &presenter.query;
+        let first_few = || {
+            query
+                .channels()
+                .take(MOST_UNNAMED)
+                .map(|channel| query.info(channel).id.clone())
+                .collect()
+        };
+        if named.is_empty() { first_few() } else { named }
+    });
+    view! {
+        <div class="alone">
+            <Chart ui ids is_in_dashboard=false>
+                <TableToggle ui />
+            </Chart>
+            <Corner ui />
+            <Announcer ui ids />
+        </div>
+    }
+    .into_any()
+}
+
+/// Its children sit at the end of the legend.
+#[component]
+pub fn Chart(ui: Ui, ids: Memo<Vec<String>>, is_in_dashboard: bool, children: Children) -> AnyView {
+    let name = ui.follow(ui.lists, move |presenter| {
+        let titles: Vec<_> = ids.get().iter().map(|id| presenter.titled(id).0).collect();
+        format!("Chart of {}", titles.join(", "))
+    });
+    let entry = move |slot| {
+        view! { <LegendEntry ui id=item(ids, slot) slot_number=slot is_in_dashboard /> }.into_any()
+    };
+    let readings = move || {
+        rows(move |presenter, rows| {
+            presenter.readings_table(&resolve(presenter, &ids.get()), ui.charted(presenter), rows)
+        })
+    };
+    view! {
+        <figure class="chart" part="chart">
+            <figcaption class="legend" part="legend">
+                <div class="entries"><Slots count=move || ids.with(Vec::len) view=entry /></div>
+                {children()}
+            </figcaption>
+            <When is=move || !ui.shows_tables.get()>
+                <Plot ui content=Content::Chart(ids) name />
+            </When>
+            <When is=move || ui.shows_tables.get()>
+                <Listing
+                    ui
+                    pace=ui.lists
+                    caption="Readings and gaps, latest first"
+                    empty="No readings in this period."
+                    size=10
+                    rows=readings()
+                />
+            </When>
+        </figure>
+    }
+    .into_any()
+}
+
+#[component]
+fn LegendEntry(ui: Ui, id: Memo<String>, slot_number: usize, is_in_dashboard: bool) -> AnyView {
+    let current = ui.follow(ui.values, move |presenter| presenter.titled(&id.get()));
+    let title = Memo::new(move |_| current.with(|(title, _)| title.clone()));
+    let shown = Memo::new(move |_| current.with(|(_, shown)| shown.clone()));
+    let colour = format!(
+        "var(--freshgate-series-{}, var(--series-{}))",
+        slot_number + 1,
+        slot_number % 8 + 1
+    );
+    let title = match is_in_dashboard {
+        true => {
+            view! { <Button class="link title" text=move || title.get() act=move || ui.inspect(id.get()) /> }
         }
+        false => view! { <Label class="title" text=move || title.get() /> },
+    };
+    view! {
+        <div class="entry">
+            <span class="swatch" style:background=colour></span>
+            {title}
+            " "
+            <Reading shown />
+            <When is=move || is_in_dashboard>
+                <Statistics ui id />
+            </When>
+        </div>
     }
+    .into_any()
 }
 
-pub fn inspect(ui: Ui, id: String) {
-    ui.channel.set(Some(id));
-    ui.tab.set(Tab::Channel);
-}
-
-fn legend_entry(ui: Ui, id: Memo<String>, slot: usize, in_dashboard: bool) -> AnyView {
-    let current = ui.follow(ui.values, move |lens| titled(lens, &id.get()));
-    let (title, shown) = (
-        Memo::new(move |_| current.with(|current| current.0.clone())),
-        Memo::new(move |_| current.with(|current| current.1.clone())),
-    );
-    let colour = format!("var(--freshgate-series-{}, var(--series-{}))", slot + 1, slot % 8 + 1);
-    let mut parts = vec![
-        view! { <span class="swatch" style:background=colour></span> }.into_any(),
-        if in_dashboard {
-            button("link title", move || title.get(), move || inspect(ui, id.get()))
-        } else {
-            span("title", move || title.get())
-        },
-        " ".into_any(),
-        reading(shown),
-    ];
-    if in_dashboard {
-        let statistics = ui.follow(ui.lists, move |lens| {
-            resolve(lens, &[id.get()])
-                .first()
-                .map(|index| lens.statistics(&lens.site().channels[*index], ui.charted(lens)))
-        });
-        parts.push(span("statistics", move || statistics.get().unwrap_or_default()));
-    }
-    group("entry", parts)
-}
-
-/// `tools` sit at the end of the legend.
-pub fn chart(ui: Ui, ids: Memo<Vec<String>>, in_dashboard: bool, tools: AnyView) -> AnyView {
-    let name = ui.follow(ui.lists, move |lens| {
-        format!("Chart of {}", ids.get().iter().map(|id| titled(lens, id).0).collect::<Vec<_>>().join(", "))
+#[component]
+fn Statistics(ui: Ui, id: Memo<String>) -> AnyView {
+    let statistics = ui.follow(ui.lists, move |presenter| {
+        let channel = presenter.query.find_channel(&id.get());
+        channel
+            .map(|channel| presenter.statistics(channel, ui.charted(presenter)))
+            .unwrap_or_default()
     });
-    let legend = group(
-        "entries",
-        vec![slots(move || ids.with(Vec::len), move |slot| legend_entry(ui, item(ids, slot), slot, in_dashboard))],
-    );
-    let content = drawing_or_table(
-        ui,
-        move || plot::plot(ui, Content::Chart(ids), name, Signal::stored(None), ().into_any()),
-        Listing {
-            caption: "Readings and gaps, latest first",
-            empty: "No readings in this period.",
-            size: 10,
-            ..Listing::PLAIN
-        },
-        move |lens, rows| lens.readings_table(&resolve(lens, &ids.get()), ui.charted(lens), rows),
-    );
-    view! { <figure class="chart" part="chart"><figcaption class="legend" part="legend">{legend}{tools}</figcaption>{content}</figure> }.into_any()
+    view! { <Label class="statistics" text=move || statistics.get() /> }.into_any()
 }
 
-/// Whichever of the two [`table_toggle`] has chosen.
-pub fn drawing_or_table(
-    ui: Ui,
-    drawing: impl Fn() -> AnyView + Send + Sync + 'static,
-    listing: Listing,
-    read: impl Fn(&Lens<'_>, Range<usize>) -> Table + Copy + Send + Sync + 'static,
-) -> Vec<AnyView> {
-    let table = move || listing.show(ui, ui.lists, read);
-    vec![when(move || !ui.shows_tables.get(), drawing), when(move || ui.shows_tables.get(), table)]
-}
-
-pub fn table_toggle(ui: Ui) -> AnyView {
-    toggle(
-        "Table",
-        move || ui.shows_tables.get(),
-        move || {
-            ui.shows_tables.update(|shows| *shows = !*shows);
-            ui.changed();
-        },
-    )
-}
-
-pub fn element(ui: Ui) -> AnyView {
-    // With no `channels` it shows the first few that the feed has.
-    let ids = ui.follow(ui.values, move |lens| match ui.options.with(|options| options.channels.clone()) {
-        named if named.is_empty() => lens.site().channels.iter().take(8).map(|channel| channel.id.clone()).collect(),
-        named => named,
-    });
-    group("alone", vec![chart(ui, ids, false, table_toggle(ui)), status::corner(ui), status::announcer(ui, Some(ids))])
+/// Swaps every drawing for a table of the same facts.
+#[component]
+pub fn TableToggle(ui: Ui) -> AnyView {
+    let swap = move || {
+        ui.shows_tables.update(|shows| *shows = !*shows);
+        ui.changed();
+    };
+    view! { <Toggle label="Table" is_on=move || ui.shows_tables.get() act=swap /> }.into_any()
 }

@@ -1,155 +1,198 @@
-use super::chart::{chart, inspect};
-use super::parts::{button, group, item, pager, slots, span, toggle, when};
-use super::{details, readiness, status, tiles, toolbar};
-use crate::ui::{Tab, Ui};
-use freshgate::model::count_of;
-use freshgate::present::Tone;
+//! `<freshgate-dashboard>`: the toolbar, the alerts, the details and a page of charts.
+
+use super::alerts::Alerts;
+use super::chart::Chart;
+use super::details::Details;
+use super::parts::{Button, Label, Pager, Slots, Toggle, When, fixed, item};
+use super::readiness::Readiness;
+use super::status::{Announcer, Banners, StatusLine, follow_status};
+use super::tiles::{TileEntry, Tiles};
+use super::toolbar::Toolbar;
+use crate::element::Ui;
+use freshgate::model::{ChannelId, count_of};
+use freshgate::present::Presenter;
 use leptos::prelude::*;
 
 const PAGE: usize = 24;
-const MOST_ALERTS: usize = 12;
 
-/// The first thing to read at handover: what cannot be trusted.
-fn alerts(ui: Ui, status: Memo<status::Status>) -> AnyView {
-    let all = ui.follow(ui.values, |lens| {
-        let alerts = lens
-            .alerts()
-            .into_iter()
-            .map(|alert| (alert.tone, alert.text, lens.site().channels[alert.channel].id.clone()));
-        alerts.collect::<Vec<(Tone, String, String)>>()
-    });
-    let calm = ui.follow(ui.values, move |lens| match (status.get(), lens.site().channels.len()) {
-        (status, _) if status.kind == "busy" => status.advice,
-        (status, 0) if status.kind == "down" => "No readings.".into(),
-        (_, 0) if lens.engine.rejected() > 0 => {
-            "No message could be read yet. Messages says why, and what to configure.".into()
-        }
-        (_, 0) => {
-            "No readings yet. Send messages like {\"source\":\"gateway-1\",\"channel\":\"flow\",\"value\":31.2}.".into()
-        }
-        (_, count) if !lens.is_present => {
-            format!("Not live. At {}, nothing was stale in {}", lens.when(lens.now), count_of(count as u64, "channel"))
-        }
-        (_, count) => format!("Nothing stale in {}", count_of(count as u64, "channel")),
-    });
-    let shown = move || if status.with(|status| status.word == "Loading") { 0 } else { all.with(Vec::len) };
-    let alert = move |slot| {
-        let alert = item(all, slot);
-        view! { <button type="button" class="alert" data-tone=move || alert.get().0.name() on:click=move |_| inspect(ui, alert.get().2)>{move || alert.get().1}</button> }.into_any()
-    };
-    let more = when(
-        move || shown() > MOST_ALERTS,
-        move || button("alert", move || format!("{} more", shown() - MOST_ALERTS), move || ui.doubtful_only.set(true)),
-    );
-    let messages = ui.follow(ui.values, |lens| (lens.engine.rejected(), lens.engine.notices().count() as u64));
-    let summary = move || {
-        let (rejected, notices) = messages.get();
-        [(rejected, "rejected message"), (notices, "notice")]
-            .iter()
-            .filter(|part| part.0 > 0)
-            .map(|(count, noun)| count_of(*count, noun))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let parts = vec![
-        when(move || shown() == 0, move || span("calm", move || calm.get())),
-        slots(move || shown().min(MOST_ALERTS), alert),
-        more,
-        when(
-            move || messages.get() != (0, 0),
-            move || button("link aside", summary, move || ui.tab.set(Tab::Messages)),
-        ),
-    ];
-    view! { <div class="alerts" part="alerts" role="group" aria-label="What cannot be trusted">{parts}</div> }
-        .into_any()
+/// The channels that the search leaves, and which of them are on show.
+#[derive(Clone, Copy)]
+struct Shelf {
+    page: RwSignal<usize>,
+    on_page: Memo<Vec<TileEntry>>,
+    total: Memo<usize>,
 }
 
-fn compare_toggle(ui: Ui, id: Memo<String>) -> AnyView {
-    let is_compared = move || ui.compared.with(|compared| compared.contains(&id.get()));
-    toggle("Compare", is_compared, move || {
-        let was_compared = is_compared();
-        ui.compared.update(|compared| {
-            if was_compared { compared.retain(|other| *other != id.get()) } else { compared.push(id.get()) }
+impl Shelf {
+    fn new(ui: Ui) -> Self {
+        let page = RwSignal::new(0_usize);
+        let listed = ui.follow(ui.values, move |presenter| {
+            let matching = ui.matching(presenter);
+            let last_page = matching.len().saturating_sub(1) / PAGE;
+            let on_page = matching
+                .chunks(PAGE)
+                .nth(page.get().min(last_page))
+                .unwrap_or_default();
+            (tile_entries(presenter, on_page), matching.len())
         });
-        ui.changed();
-    })
+        let on_page = Memo::new(move |_| listed.with(|(on_page, _)| on_page.clone()));
+        Self {
+            page,
+            on_page,
+            total: Memo::new(move |_| listed.with(|(_, total)| *total)),
+        }
+    }
 }
 
-pub fn dashboard(ui: Ui) -> AnyView {
-    let (page, status) = (RwSignal::new(0), status::status(ui));
-    let listed = ui.follow(ui.values, move |lens| {
-        let (matching, channels) = (ui.matching(lens), &lens.site().channels);
-        let on_page =
-            matching.chunks(PAGE).nth(page.get().min(matching.len().saturating_sub(1) / PAGE)).unwrap_or_default();
-        let entry = |(position, index): (usize, &usize)| {
-            let (channel, before) =
-                (&channels[*index], position.checked_sub(1).map(|before| channels[on_page[before]].source));
-            let is_only = channel.name() == channel.source_name();
-            (
-                channel.id.clone(),
-                if before == Some(channel.source) || is_only { String::new() } else { channel.source_name().into() },
-            )
-        };
-        (on_page.iter().enumerate().map(entry).collect::<Vec<_>>(), matching.len())
-    });
-    let (entries, total) = (Memo::new(move |_| listed.get().0), Signal::derive(move || listed.with(|listed| listed.1)));
-    let values = move || {
-        let search = view! {
-            <input type="search" aria-label="Search channels" placeholder="Search channels" prop:value=move || ui.search.get()
-                on:input=move |event| (ui.search.set(event_target_value(&event)), page.set(0), ui.changed()).0 />
-        };
-        let doubtful = toggle(
-            "Untrusted only",
-            move || ui.doubtful_only.get(),
-            move || ui.doubtful_only.update(|only| *only = !*only),
-        );
-        vec![group("actions", vec![search.into_any(), doubtful]), pager(page, PAGE, total), tiles::tiles(ui, entries)]
-            .into_any()
+fn tile_entries(presenter: &Presenter<'_>, channels: &[ChannelId]) -> Vec<TileEntry> {
+    let mut entries = vec![];
+    let mut previous_source = None;
+    for info in channels
+        .iter()
+        .map(|channel| presenter.query.info(*channel))
+    {
+        let needs_heading = previous_source != Some(info.source) && info.name != info.source_name;
+        let heading = needs_heading.then(|| info.source_name.clone());
+        entries.push(TileEntry {
+            id: info.id.clone(),
+            label: info.short_label().into(),
+            heading,
+        });
+        previous_source = Some(info.source);
+    }
+    entries
+}
+
+#[component]
+pub fn Dashboard(ui: Ui) -> AnyView {
+    let status = follow_status(ui);
+    let shelf = Shelf::new(ui);
+    view! {
+        <div class="dashboard">
+            <div class="bar" part="toolbar">
+                <StatusLine ui status />
+                <Toolbar ui />
+            </div>
+            <Banners ui status />
+            <Alerts ui status />
+            <div class="body" class:wide=move || ui.is_wide.get()>
+                <When is=move || ui.is_wide.get()>
+                    <div class="values panel" role="group" aria-label="Values" tabindex="0">
+                        <Values ui shelf />
+                    </div>
+                </When>
+                <Details ui>
+                    <Values ui shelf />
+                </Details>
+                <Charts ui shelf />
+            </div>
+            <Announcer ui />
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Values(ui: Ui, shelf: Shelf) -> AnyView {
+    let search = move |event| {
+        ui.search.set(event_target_value(&event));
+        shelf.page.set(0);
+        ui.changed();
     };
-    let single = move |slot| {
-        let entry = item(entries, slot);
-        let id = Memo::new(move |_| entry.get().0);
-        let chart = chart(ui, Memo::new(move |_| vec![id.get()]), true, compare_toggle(ui, id));
-        view! { <div class="slot" class:marked=move || ui.channel.get() == Some(id.get())>{chart}</div> }.into_any()
+    let swap_filter = move || ui.doubtful_only.update(|only| *only = !*only);
+    view! {
+        <div class="actions">
+            <input
+                type="search"
+                aria-label="Search channels"
+                placeholder="Search channels"
+                prop:value=move || ui.search.get()
+                on:input=search
+            />
+            <Toggle label="Untrusted only" is_on=move || ui.doubtful_only.get() act=swap_filter />
+        </div>
+        <Pager page=shelf.page size=PAGE total=shelf.total />
+        <Tiles ui entries=shelf.on_page />
+    }
+    .into_any()
+}
+
+#[component]
+fn Charts(ui: Ui, shelf: Shelf) -> AnyView {
+    let chart = move |slot| view! { <SingleChart ui entry=item(shelf.on_page, slot) /> }.into_any();
+    view! {
+        <div class="charts">
+            <Readiness ui />
+            <When is=move || ui.compared.with(|compared| !compared.is_empty())>
+                <Comparison ui />
+            </When>
+            <When is=move || !ui.search.with(String::is_empty) || ui.doubtful_only.get()>
+                <FilterNote ui total=shelf.total />
+            </When>
+            <Slots count=move || shelf.on_page.with(Vec::len) view=chart />
+            <Pager page=shelf.page size=PAGE total=shelf.total />
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn SingleChart(ui: Ui, entry: Memo<TileEntry>) -> AnyView {
+    let id = move || entry.with(|entry| entry.id.clone());
+    let is_compared = move || ui.compared.with(|compared| compared.contains(&id()));
+    let compare = move || {
+        match is_compared() {
+            true => ui
+                .compared
+                .update(|compared| compared.retain(|other| *other != id())),
+            false => ui.compared.update(|compared| compared.push(id())),
+        }
+        ui.changed();
     };
-    let comparison = when(
-        move || ui.compared.with(|compared| !compared.is_empty()),
-        move || {
-            let clear = button("toggle", || "Clear".into(), move || (ui.compared.set(vec![]), ui.changed()).0);
-            group("comparison", vec![chart(ui, Memo::new(move |_| ui.compared.get()), true, clear)])
-        },
-    );
-    let is_filtered = move || !ui.search.with(String::is_empty) || ui.doubtful_only.get();
-    let filter = when(is_filtered, move || {
-        let clear = button(
-            "link",
-            || "Show every channel".into(),
-            move || (ui.search.set(String::new()), ui.doubtful_only.set(false), ui.changed()).0,
-        );
-        group(
-            "actions filter",
-            vec![
-                span("note", move || format!("The filter leaves {}.", count_of(total.get() as u64, "channel"))),
-                clear,
-            ],
+    view! {
+        <div class="slot" class:marked=move || ui.channel.get() == Some(id())>
+            <Chart ui ids=Memo::new(move |_| vec![id()]) is_in_dashboard=true>
+                <Toggle label="Compare" is_on=is_compared act=compare />
+            </Chart>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Comparison(ui: Ui) -> AnyView {
+    let clear = move || {
+        ui.compared.set(vec![]);
+        ui.changed();
+    };
+    view! {
+        <div class="comparison">
+            <Chart ui ids=Memo::new(move |_| ui.compared.get()) is_in_dashboard=true>
+                <Button class="toggle" text=fixed("Clear") act=clear />
+            </Chart>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn FilterNote(ui: Ui, total: Memo<usize>) -> AnyView {
+    let words = move || {
+        format!(
+            "The filter leaves {}.",
+            count_of(total.get() as u64, "channel")
         )
-    });
-    let charts = vec![
-        readiness::grid(ui, ().into_any()),
-        comparison,
-        filter,
-        slots(move || entries.with(Vec::len), single),
-        pager(page, PAGE, total),
-    ];
-    let own_column = when(
-        move || ui.is_wide.get(),
-        move || {
-            view! { <div class="values panel" role="group" aria-label="Values" tabindex="0">{values()}</div> }
-                .into_any()
-        },
-    );
-    let bar =
-        view! { <div class="bar" part="toolbar">{status::line(ui, status)}{toolbar::toolbar(ui)}</div> }.into_any();
-    let body = view! { <div class="body" class:wide=move || ui.is_wide.get()>{own_column}{details::details(ui, values)}{group("charts", charts)}</div> }.into_any();
-    group("dashboard", vec![bar, status::banners(ui, status), alerts(ui, status), body, status::announcer(ui, None)])
+    };
+    let clear = move || {
+        ui.search.set(String::new());
+        ui.doubtful_only.set(false);
+        ui.changed();
+    };
+    view! {
+        <div class="actions filter">
+            <Label class="note" text=words />
+            <Button class="link" text=fixed("Show every channel") act=clear />
+        </div>
+    }
+    .into_any()
 }

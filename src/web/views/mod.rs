@@ -1,10 +1,15 @@
-//! The elements' DOM. All text from a feed goes in as text nodes.
+//! The elements' DOM, as Leptos components. All text from a feed goes in as text nodes.
 //!
-//! No element here is wholly static: Leptos would build it through `innerHTML`, which Trusted Types forbids.
+//! Every component returns an `AnyView`, so that their code is shared and the bundle stays small.
+//! No element here is wholly static: Leptos would build it through `innerHTML`, which Trusted Types
+//! forbids.
 
+mod alerts;
 mod chart;
 mod dashboard;
 mod details;
+mod listing;
+mod menus;
 mod parts;
 mod plot;
 mod readiness;
@@ -12,16 +17,20 @@ mod status;
 mod tiles;
 mod toolbar;
 
-pub use plot::tooltip_text;
-
-use crate::ui::Ui;
+use crate::element::Ui;
+use chart::ChartElement;
+use dashboard::Dashboard;
 use leptos::prelude::*;
+use readiness::WindowsElement;
+use tiles::ValueElement;
 
-pub fn root(kind: &str) -> fn(Ui) -> AnyView {
-    match kind {
-        "dashboard" => dashboard::dashboard,
-        "chart" => chart::element,
-        "windows" => readiness::element,
-        _ => tiles::element,
+/// The content of `<freshgate-KIND>`.
+#[component]
+pub fn Root(ui: Ui, kind: String) -> AnyView {
+    match &kind[..] {
+        "dashboard" => view! { <Dashboard ui /> }.into_any(),
+        "chart" => view! { <ChartElement ui /> }.into_any(),
+        "windows" => view! { <WindowsElement ui /> }.into_any(),
+        _ => view! { <ValueElement ui /> }.into_any(),
     }
 }

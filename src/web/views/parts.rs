@@ -1,189 +1,143 @@
-//! Small pieces that every view uses.
+//! Small components that every view uses.
 
-use crate::ui::Ui;
 use freshgate::model::grouped;
-use freshgate::present::{Lens, Row, Shown, Table};
+use freshgate::present::Shown;
 use leptos::prelude::*;
-use std::ops::Range;
 use std::sync::Arc;
 
-type ReadTable = Arc<dyn Fn(&Lens<'_>, Range<usize>) -> Table + Send + Sync>;
-type Text = Arc<dyn Fn() -> String + Send + Sync>;
+/// A closure that a component calls, with its type erased so that all share one copy of the code.
+pub struct Getter<T>(Arc<dyn Fn() -> T + Send + Sync>);
 
-/// A text node that follows `read`.
-pub fn text(read: impl Fn() -> String + Send + Sync + 'static) -> AnyView {
-    let read: Text = Arc::new(read);
-    (move || read()).into_any()
+impl<T> Getter<T> {
+    pub fn get(&self) -> T {
+        (self.0)()
+    }
 }
 
-/// Shows `view` while `condition` holds.
-pub fn when(
-    condition: impl Fn() -> bool + Send + Sync + 'static,
-    view: impl Fn() -> AnyView + Send + Sync + 'static,
-) -> AnyView {
-    fn erased(holds: Memo<bool>, view: Arc<dyn Fn() -> AnyView + Send + Sync>) -> AnyView {
-        (move || holds.get().then(|| untrack(|| view()))).into_any()
+impl<T, F: Fn() -> T + Send + Sync + 'static> From<F> for Getter<T> {
+    fn from(read: F) -> Self {
+        Self(Arc::new(read))
     }
-    erased(Memo::new(move |_| condition()), Arc::new(view))
 }
 
-/// One view per position, kept while the items in those positions change. Keys never roll, so nothing piles up.
-pub fn slots(
-    count: impl Fn() -> usize + Send + Sync + 'static,
-    view: impl Fn(usize) -> AnyView + Send + Sync + 'static,
-) -> AnyView {
-    fn erased(count: Memo<usize>, view: Arc<dyn Fn(usize) -> AnyView + Send + Sync>) -> AnyView {
-        view! { <For each=move || 0..count.get() key=|slot| *slot children=move |slot| view(slot) /> }.into_any()
+/// What a button does.
+pub type Action = Getter<()>;
+
+/// Makes the view for one position in a list.
+pub struct SlotView(Box<dyn Fn(usize) -> AnyView + Send + Sync>);
+
+impl<F: Fn(usize) -> AnyView + Send + Sync + 'static> From<F> for SlotView {
+    fn from(view: F) -> Self {
+        Self(Box::new(view))
     }
-    erased(Memo::new(move |_| count()), Arc::new(view))
+}
+
+/// Text that never changes.
+pub fn fixed(text: &'static str) -> impl Fn() -> String + Send + Sync + 'static {
+    move || text.into()
 }
 
 /// The item at a position, or a blank one in the moment before its slot is removed.
-pub fn item<T: Clone + Default + PartialEq + Send + Sync + 'static>(list: Memo<Vec<T>>, slot: usize) -> Memo<T> {
+pub fn item<T: Clone + Default + PartialEq + Send + Sync + 'static>(
+    list: Memo<Vec<T>>,
+    slot: usize,
+) -> Memo<T> {
     Memo::new(move |_| list.with(|list| list.get(slot).cloned().unwrap_or_default()))
 }
 
-fn erased_button(
-    class: &'static str,
-    label: Text,
-    pressed: Option<Signal<bool>>,
-    act: Arc<dyn Fn() + Send + Sync>,
-) -> AnyView {
-    let pressed = move || pressed.map(|pressed| if pressed.get() { "true" } else { "false" });
-    view! { <button type="button" class=class aria-pressed=pressed on:click=move |_| act()>{text(move || label())}</button> }.into_any()
-}
-
-pub fn button(
-    class: &'static str,
-    label: impl Fn() -> String + Send + Sync + 'static,
-    act: impl Fn() + Send + Sync + 'static,
-) -> AnyView {
-    erased_button(class, Arc::new(label), None, Arc::new(act))
-}
-
-pub fn toggle(
-    label: &'static str,
-    is_on: impl Fn() -> bool + Send + Sync + 'static,
-    act: impl Fn() + Send + Sync + 'static,
-) -> AnyView {
-    erased_button("toggle", Arc::new(move || label.into()), Some(Signal::derive(is_on)), Arc::new(act))
+/// A text node.
+#[component]
+pub fn Words(#[prop(into)] text: Getter<String>) -> AnyView {
+    (move || text.get()).into_any()
 }
 
 /// An element that holds only text.
-pub fn span(class: &'static str, read: impl Fn() -> String + Send + Sync + 'static) -> AnyView {
-    fn erased(class: &'static str, content: AnyView) -> AnyView {
-        view! { <span class=class>{content}</span> }.into_any()
-    }
-    erased(class, text(read))
+#[component]
+pub fn Label(#[prop(optional)] class: &'static str, #[prop(into)] text: Getter<String>) -> AnyView {
+    view! { <span class=class><Words text /></span> }.into_any()
 }
 
-pub fn group(class: &'static str, children: Vec<AnyView>) -> AnyView {
-    view! { <div class=class>{children}</div> }.into_any()
+/// Shows its children while `is` holds.
+#[component]
+pub fn When(#[prop(into)] is: Getter<bool>, children: ChildrenFn) -> AnyView {
+    let holds = Memo::new(move |_| is.get());
+    (move || holds.get().then(|| untrack(|| children()))).into_any()
+}
+
+/// One view per position, kept while the items in those positions change. Keys never roll, so
+/// nothing piles up.
+#[component]
+pub fn Slots(#[prop(into)] count: Getter<usize>, #[prop(into)] view: SlotView) -> AnyView {
+    let count = Memo::new(move |_| count.get());
+    let view = Arc::new(view);
+    view! { <For each=move || 0..count.get() key=|slot| *slot children=move |slot| (view.0)(slot) /> }.into_any()
+}
+
+#[component]
+pub fn Button(
+    #[prop(optional)] class: &'static str,
+    #[prop(into)] text: Getter<String>,
+    #[prop(optional)] is_pressed: Option<Getter<bool>>,
+    #[prop(into)] act: Action,
+) -> AnyView {
+    let pressed = move || {
+        is_pressed
+            .as_ref()
+            .map(|is_pressed| if is_pressed.get() { "true" } else { "false" })
+    };
+    view! {
+        <button type="button" class=class aria-pressed=pressed on:click=move |_| act.get()>
+            <Words text />
+        </button>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn Toggle(
+    label: &'static str,
+    #[prop(into)] is_on: Getter<bool>,
+    #[prop(into)] act: Action,
+) -> AnyView {
+    view! { <Button class="toggle" text=fixed(label) is_pressed=is_on act /> }.into_any()
 }
 
 /// A value with its state and age. The one never appears without the others.
-pub fn reading(shown: Memo<Shown>) -> AnyView {
-    let parts = vec![
-        span("value", move || shown.with(|shown| shown.value.clone())),
-        " ".into_any(),
-        span("state", move || shown.with(|shown| shown.state.into())),
-        " ".into_any(),
-        span("detail", move || shown.with(|shown| shown.detail.clone())),
-    ];
-    view! { <span class="reading" part="reading" data-tone=move || shown.with(|shown| shown.tone.name())>{parts}</span> }.into_any()
+#[component]
+pub fn Reading(shown: Memo<Shown>) -> AnyView {
+    let tone = move || shown.with(|shown| shown.tone.name());
+    view! {
+        <span class="reading" part="reading" data-tone=tone>
+            <Label class="value" text=move || shown.with(|shown| shown.value.clone()) />
+            " "
+            <Label class="state" text=move || shown.with(|shown| shown.state.to_owned()) />
+            " "
+            <Label class="detail" text=move || shown.with(|shown| shown.detail.clone()) />
+        </span>
+    }
+    .into_any()
 }
 
 /// Buttons to page through `total` things.
-pub fn pager(page: RwSignal<usize>, size: usize, total: Signal<usize>) -> AnyView {
+#[component]
+pub fn Pager(page: RwSignal<usize>, size: usize, total: Memo<usize>) -> AnyView {
     let last = move || total.get().saturating_sub(1) / size;
     let current = move || page.get().min(last());
     let position = move || {
-        format!(
-            "{}–{} of {}",
-            grouped((current() * size + 1) as u64),
-            grouped(total.get().min((current() + 1) * size) as u64),
-            grouped(total.get() as u64)
-        )
+        let (first, all) = (current() * size + 1, total.get());
+        let [first, last, all] =
+            [first, all.min(first + size - 1), all].map(|count| grouped(count as u64));
+        format!("{first}–{last} of {all}")
     };
-    when(
-        move || total.get() > size || page.get() > 0,
-        move || {
-            let previous = button("", || "Previous".into(), move || page.set(current().saturating_sub(1)));
-            group(
-                "pager",
-                vec![
-                    previous,
-                    span("", position),
-                    button("", || "Next".into(), move || page.set((current() + 1).min(last()))),
-                ],
-            )
-        },
-    )
-}
-
-#[derive(Clone, Copy)]
-pub struct Listing {
-    pub caption: &'static str,
-    pub empty: &'static str,
-    /// Rows per page; 0 for a table that is not paged.
-    pub size: usize,
-    /// What choosing a row that has a target does.
-    pub choose: fn(Ui, &Row),
-}
-
-impl Listing {
-    pub const PLAIN: Self = Self { caption: "", empty: "", size: 0, choose: |_, _| {} };
-
-    pub fn show(
-        self,
-        ui: Ui,
-        trigger: Trigger,
-        read: impl Fn(&Lens<'_>, Range<usize>) -> Table + Send + Sync + 'static,
-    ) -> AnyView {
-        let (page, size) = (RwSignal::new(0), self.size);
-        let rows = move |page: usize| page * size..(page + 1) * size;
-        let read: ReadTable = Arc::new(read);
-        let table = ui.follow(trigger, move |lens| match read(lens, rows(page.get())) {
-            table if table.rows.is_empty() && table.total > 0 && size > 0 => read(lens, rows((table.total - 1) / size)),
-            table => table,
-        });
-        self.render(ui, table, page)
+    let is_needed = move || total.get() > size || page.get() > 0;
+    view! {
+        <When is=is_needed>
+            <div class="pager">
+                <Button text=fixed("Previous") act=move || page.set(current().saturating_sub(1)) />
+                <Label text=position />
+                <Button text=fixed("Next") act=move || page.set((current() + 1).min(last())) />
+            </div>
+        </When>
     }
-
-    fn render(self, ui: Ui, table: Memo<Table>, page: RwSignal<usize>) -> AnyView {
-        let Self { caption, empty, size, choose } = self;
-        let head = table.with_untracked(|table| table.head);
-        let rows = Memo::new(move |_| table.with(|table| table.rows.clone()));
-        let row = move |slot| {
-            let row = item(rows, slot);
-            let content =
-                move |column: usize| move || row.with(|row| row.cells.get(column).cloned().unwrap_or_default());
-            let first = match row.with_untracked(|row| row.target) {
-                Some(_) => button("link", content(0), move || choose(ui, &row.get_untracked())),
-                None => text(content(0)),
-            };
-            view! { <tr><th scope="row">{first}</th>{(1..head.len()).map(|column| view! { <td>{text(content(column))}</td> }.into_any()).collect::<Vec<_>>()}</tr> }.into_any()
-        };
-        let grid = when(
-            move || rows.with(|rows| !rows.is_empty()),
-            move || {
-                view! {
-                <table part="table">
-                    <caption>{caption}</caption>
-                    <thead><tr>{head.iter().map(|title| view! { <th scope="col">{*title}</th> }.into_any()).collect::<Vec<_>>()}</tr></thead>
-                    <tbody>{slots(move || rows.with(Vec::len), row)}</tbody>
-                </table>
-            }
-            .into_any()
-            },
-        );
-        let total = Signal::derive(move || table.with(|table| table.total));
-        let hidden = move || total.get() - rows.with(Vec::len);
-        let rest = if size > 0 {
-            pager(page, size, total)
-        } else {
-            when(move || hidden() > 0, move || span("note", move || format!("and {} more", grouped(hidden() as u64))))
-        };
-        group("listing", vec![grid, when(move || total.get() == 0, move || span("note", move || empty.into())), rest])
-    }
+    .into_any()
 }

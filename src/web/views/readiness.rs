@@ -1,141 +1,236 @@
-//! The completeness grid and the window inspector.
+//! The completeness grid, the window inspector and `<freshgate-windows>`.
 
-use super::chart::{drawing_or_table, table_toggle};
-use super::parts::{Listing, button, group, item, slots, span, text, when};
-use super::{plot, status};
-use crate::surface::Content;
-use crate::ui::{Tab, Ui};
+use super::chart::TableToggle;
+use super::listing::{Listing, rows};
+use super::parts::{Button, Label, Slots, When, Words, fixed, item};
+use super::plot::Plot;
+use super::status::{Announcer, Corner};
+use crate::element::gestures::zoomed;
+use crate::element::{Content, Tab, Ui};
 use freshgate::chart::{GRID_LANE, Grid};
-use freshgate::gate::Window;
 use freshgate::model::count_of;
-use freshgate::model::time::spell_duration;
-use freshgate::present::{Lens, Row};
+use freshgate::present::{Presenter, Row};
+use freshgate::query::WindowDetail;
 use freshgate::{Span, WindowState};
 use leptos::prelude::*;
 
-/// The chosen window; else the earliest of the last few that is held up; else the last that has ended.
-fn subject(ui: Ui, lens: &Lens<'_>) -> Option<Window> {
-    let gate = lens.engine.gate();
-    let recent = || gate.windows(Span::new(lens.now - 3 * lens.engine.config().window(), lens.now + 1));
-    let held = || recent().find(|window| window.state(lens.site()) >= WindowState::Waiting);
-    let latest = || recent().rfind(|window| window.progress.closed).or(recent().next_back());
-    gate.window_at(ui.window.get().or_else(|| Some(held().or_else(latest)?.span.to - 1))?)
+/// Each look of a cell, and its name in the key.
+const LOOKS: [(&str, &str); 5] = [
+    ("ready", "ready"),
+    ("waiting", "waiting"),
+    ("overdue", "overdue"),
+    ("mended", "late or corrected"),
+    ("unknown", "unknown"),
+];
+
+/// The chosen window; else the earliest of the last few that is held up; else the last that has closed.
+fn subject(ui: Ui, presenter: &Presenter<'_>) -> Option<WindowDetail> {
+    let query = &presenter.query;
+    if let Some(time) = ui.window.get() {
+        return query.window_at(time);
+    }
+    let recent = || {
+        query.windows(Span::new(
+            query.now() - query.tiling().width() * 3,
+            query.now().next(),
+        ))
+    };
+    let held = recent().find(|window| window.state >= WindowState::Waiting);
+    let window = held
+        .or_else(|| recent().rfind(|window| window.is_closed))
+        .or_else(|| recent().next_back())?;
+    query.window_at(window.span.to.previous())
 }
 
-pub fn choose_window(ui: Ui, row: &Row) {
+fn subject_span(ui: Ui, presenter: &Presenter<'_>) -> Option<Span> {
+    subject(ui, presenter).map(|window| window.brief.span)
+}
+
+fn choose_window(ui: Ui, row: &Row) {
     ui.window.set(row.target.map(|(span, _)| span.from));
     ui.tab.set(Tab::Window);
     ui.changed();
 }
 
-fn verdict(ui: Ui) -> AnyView {
-    let words = ui.follow(ui.values, move |lens| match subject(ui, lens) {
-        Some(window) => (window.state(lens.site()).to_string(), lens.window_title(&window), lens.why(&window)),
-        None if ui.window.get().is_some() => (String::new(), "No window here.".into(), String::new()),
-        None => (String::new(), "No windows yet.".into(), "They start with the first observation.".into()),
-    });
-    view! { <p class="verdict" part="verdict" data-state=move || words.get().0><strong>{text(move || words.get().1)}</strong>" "{text(move || words.get().2)}</p> }.into_any()
-}
-
-pub fn grid(ui: Ui, tools: AnyView) -> AnyView {
-    let rows = ui.follow(ui.values, move |lens| {
-        let grid = Grid::new(lens, ui.period(lens).0);
-        let verdicts = format!("Windows of {}", spell_duration(lens.engine.config().window()));
-        let hidden = Some(grid.hidden)
-            .filter(|hidden| *hidden > 0)
-            .map_or(String::new(), |hidden| format!(" ({} not shown)", count_of(hidden as u64, "steadier source")));
-        let names = [verdicts + &hidden]
-            .into_iter()
-            .chain(grid.sources.iter().map(|source| lens.site().sources[*source].name.clone()))
-            .collect();
-        (grid, names)
-    });
-    let drawing = move || {
-        let names: Memo<Vec<String>> = Memo::new(move |_| rows.get().1);
-        let label = move |slot| {
-            view! { <span class="row-name" style:top=format!("{}px", slot as f64 * GRID_LANE + 2.0)>{move || item(names, slot).get()}</span> }.into_any()
-        };
-        let chosen = ui.follow(ui.values, move |lens| ui.window.get().map(|time| lens.engine.gate().span_at(time)));
-        let plot = plot::plot(
-            ui,
-            Content::Grid(rows),
-            Memo::new(|_| "Completeness of each window, by source".into()),
-            chosen.into(),
-            slots(move || names.with(Vec::len), label),
-        );
-        view! { <div class="grid-frame" style:height=move || format!("{}px", rows.with(|rows| rows.0.height()))>{plot}</div> }.into_any()
-    };
-    let listing = Listing {
-        caption: "Windows, latest first",
-        empty: "No windows in this period.",
-        size: 10,
-        choose: choose_window,
-    };
-    let content =
-        drawing_or_table(ui, drawing, listing, move |lens, rows| lens.windows_table(ui.period(lens).0, false, rows));
-    let key = [
-        ("ready", "ready"),
-        ("waiting", "waiting"),
-        ("overdue", "overdue"),
-        ("mended", "late or corrected"),
-        ("unknown", "unknown"),
-    ];
-    let key = group("key", key.map(|(class, words)| view! { <span data-look=class>{words}</span> }.into_any()).into());
-    let caption = vec![span("title", || "Readiness ".into()), key, tools];
-    view! { <figure class="readiness" part="windows"><figcaption class="legend">{caption}</figcaption>{content}{verdict(ui)}</figure> }.into_any()
-}
-
-fn sources_of_window(ui: Ui) -> AnyView {
-    let rule =
-        ui.follow(ui.values, move |lens| subject(ui, lens).map(|window| lens.timing(&window)).unwrap_or_default());
-    let listing = Listing { caption: "Sources in this window", ..Listing::PLAIN };
-    let sources = listing.show(ui, ui.values, move |lens, _| lens.window_table(subject(ui, lens).as_ref()));
-    vec![sources, span("note", move || rule.get())].into_any()
-}
-
-pub fn inspector(ui: Ui) -> AnyView {
-    let step = move |label: &'static str, by: i64| {
-        button(
-            "",
-            move || label.into(),
-            move || {
-                ui.window.set(ui.look(|lens| {
-                    Some(
-                        subject(ui, lens).map(|window| window.span.from).or(ui.window.get())?
-                            + by * lens.engine.config().window(),
-                    )
-                }));
-                ui.changed();
-            },
-        )
-    };
-    let zoom = button(
-        "",
-        || "Zoom to it".into(),
-        move || {
-            if let Some(span) = ui.look(|lens| subject(ui, lens)).map(|window| window.span) {
-                ui.window.set(Some(span.from));
-                ui.show(crate::gestures::zoomed(span, 0.5, 9.0));
-            }
-        },
-    );
-    let troubled = Listing {
-        caption: "Late or incomplete windows in this period",
-        empty: "Every window in this period was on time.",
-        size: 8,
-        choose: choose_window,
-    };
-    let troubled = troubled.show(ui, ui.lists, move |lens, rows| lens.windows_table(ui.period(lens).0, true, rows));
-    vec![
-        verdict(ui),
-        sources_of_window(ui),
-        group("actions", vec![step("Earlier", -1), step("Later", 1), zoom]),
-        troubled,
-    ]
+#[component]
+pub fn WindowsElement(ui: Ui) -> AnyView {
+    view! {
+        <div class="alone">
+            <Readiness ui>
+                <TableToggle ui />
+            </Readiness>
+            <When is=move || ui.window.get().is_some()>
+                <div class="panel"><SourcesOfWindow ui /></div>
+            </When>
+            <Corner ui />
+            <Announcer ui />
+        </div>
+    }
     .into_any()
 }
 
-pub fn element(ui: Ui) -> AnyView {
-    let detail = when(move || ui.window.get().is_some(), move || group("panel", vec![sources_of_window(ui)]));
-    group("alone", vec![grid(ui, table_toggle(ui)), detail, status::corner(ui), status::announcer(ui, None)])
+/// Its children sit at the end of the legend.
+#[component]
+pub fn Readiness(ui: Ui, #[prop(optional)] children: Option<Children>) -> AnyView {
+    let key = LOOKS.map(|(look, words)| view! { <span data-look=look>{words}</span> }.into_any());
+    let windows = move || {
+        rows(move |presenter, rows| presenter.windows_table(ui.period(presenter).span, rows))
+    };
+    view! {
+        <figure class="readiness" part="windows">
+            <figcaption class="legend">
+                <Label class="title" text=fixed("Readiness ") />
+                <div class="key">{Vec::from(key)}</div>
+                {children.map(|children| children()).into_any()}
+            </figcaption>
+            <When is=move || !ui.shows_tables.get()>
+                <GridPlot ui />
+            </When>
+            <When is=move || ui.shows_tables.get()>
+                <Listing
+                    ui
+                    pace=ui.lists
+                    caption="Windows, latest first"
+                    empty="No windows in this period."
+                    size=10
+                    choose=choose_window
+                    rows=windows()
+                />
+            </When>
+            <Verdict ui />
+        </figure>
+    }
+    .into_any()
+}
+
+#[component]
+fn GridPlot(ui: Ui) -> AnyView {
+    let grid = ui.follow(ui.values, move |presenter| {
+        Grid::new(&presenter.query, ui.period(presenter).span)
+    });
+    let names = ui.follow(ui.values, move |presenter| {
+        let Grid {
+            mut sources,
+            hidden,
+        } = grid.get();
+        let mut first = format!("Windows of {}", presenter.query.tiling().width());
+        if hidden > 0 {
+            first += &format!(
+                " ({} not shown)",
+                count_of(hidden as u64, "steadier source")
+            );
+        }
+        sources.insert(0, first);
+        sources
+    });
+    let row_name = move |slot| {
+        let name = item(names, slot);
+        let top = format!("{}px", slot as f64 * GRID_LANE + 2.0);
+        view! { <span class="row-name" style:top=top><Words text=move || name.get() /></span> }
+            .into_any()
+    };
+    let chosen = ui.follow(ui.values, move |presenter| {
+        ui.window
+            .get()
+            .map(|time| presenter.query.tiling().window_at(time))
+    });
+    let name = Memo::new(|_| "Completeness of each window, by source".into());
+    view! {
+        <div class="grid-frame" style:height=move || format!("{}px", grid.with(Grid::height))>
+            <Plot ui content=Content::Grid(grid) name chosen>
+                <Slots count=move || names.with(Vec::len) view=row_name />
+            </Plot>
+        </div>
+    }
+    .into_any()
+}
+
+/// How the window in question stands, and why.
+#[component]
+fn Verdict(ui: Ui) -> AnyView {
+    let words = ui.follow(ui.values, move |presenter| {
+        let time = ui
+            .window
+            .get()
+            .or(Some(presenter.now()).filter(|now| !presenter.query.is_loaded(*now)));
+        match (subject(ui, presenter), time) {
+            (Some(window), _) => (
+                window.brief.state.to_string(),
+                presenter.window_title(&window),
+                presenter.why(&window),
+            ),
+            (None, Some(time)) => (
+                String::new(),
+                presenter.no_window(time).into(),
+                String::new(),
+            ),
+            (None, None) => (
+                String::new(),
+                "No windows yet.".into(),
+                "They start with the first observation.".into(),
+            ),
+        }
+    });
+    view! {
+        <p class="verdict" part="verdict" data-state=move || words.get().0>
+            <strong><Words text=move || words.get().1 /></strong>
+            " "
+            <Words text=move || words.get().2 />
+        </p>
+    }
+    .into_any()
+}
+
+#[component]
+fn SourcesOfWindow(ui: Ui) -> AnyView {
+    let timing = ui.follow(ui.values, move |presenter| {
+        subject(ui, presenter).map(|window| presenter.timing(&window))
+    });
+    let sources = rows(move |presenter, _| presenter.sources_table(subject_span(ui, presenter)));
+    view! {
+        <Listing ui pace=ui.values caption="Sources in this window" rows=sources />
+        <Label class="note" text=move || timing.get().unwrap_or_default() />
+    }
+    .into_any()
+}
+
+#[component]
+pub fn WindowInspector(ui: Ui) -> AnyView {
+    let step = move |windows: i64| {
+        ui.window.set(ui.look(|presenter| {
+            let from = subject_span(ui, presenter)
+                .map(|span| span.from)
+                .or(ui.window.get())?;
+            Some(from + presenter.query.tiling().width() * windows)
+        }));
+        ui.changed();
+    };
+    let zoom = move || {
+        if let Some(span) = ui.look(|presenter| subject_span(ui, presenter)) {
+            ui.window.set(Some(span.from));
+            ui.show(zoomed(span, 0.5, 9.0));
+        }
+    };
+    let troubled = rows(move |presenter, rows| {
+        presenter.troubled_windows_table(ui.period(presenter).span, rows)
+    });
+    view! {
+        <Verdict ui />
+        <SourcesOfWindow ui />
+        <div class="actions">
+            <Button text=fixed("Earlier") act=move || step(-1) />
+            <Button text=fixed("Later") act=move || step(1) />
+            <Button text=fixed("Zoom to it") act=zoom />
+        </div>
+        <Listing
+            ui
+            pace=ui.lists
+            caption="Late or incomplete windows in this period"
+            empty="Every window in this period was on time."
+            size=8
+            choose=choose_window
+            rows=troubled
+        />
+    }
+    .into_any()
 }

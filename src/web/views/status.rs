@@ -1,169 +1,299 @@
 //! Whether what is on screen is live, and if not, why.
 
-use super::chart::titled;
-use super::parts::{button, group, span, text, when};
-use crate::ui::Ui;
+use super::parts::{Button, Getter, Label, When, Words, fixed};
+use crate::element::Ui;
 use freshgate::link::LinkState;
 use freshgate::model::count_of;
-use freshgate::model::time::say_duration;
-use freshgate::present::Lens;
+use freshgate::present::{Presenter, Tone};
 use leptos::prelude::*;
 
-#[derive(Clone, Default, PartialEq)]
+/// A screen reader is told only the number of any more problems than this.
+const MOST_SPOKEN: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Live,
+    Connecting,
+    Loading,
+    CatchingUp,
+    Recording,
+    Paused,
+    Down,
+}
+
+impl Kind {
+    pub fn is_busy(self) -> bool {
+        matches!(self, Self::Connecting | Self::Loading | Self::CatchingUp)
+    }
+
+    fn class(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Connecting | Self::Loading | Self::CatchingUp => "busy",
+            Self::Recording => "recording",
+            Self::Paused => "paused",
+            Self::Down => "down",
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
 pub struct Status {
-    /// Also its class: live, busy, recording, paused or down.
-    pub kind: &'static str,
+    pub kind: Kind,
     pub word: &'static str,
     pub advice: String,
 }
 
-fn link_status(ui: Ui, lens: &Lens<'_>) -> Status {
-    let hub = ui.backstage().hub.clone();
-    let (feed, connection) = (hub.feed.borrow(), hub.connection.borrow());
+pub fn link_status(ui: Ui, presenter: &Presenter<'_>) -> Status {
+    let runtime = ui.runtime();
+    let (feed, supply, wall) = (runtime.feed(), runtime.supply(), runtime.clocks().wall);
+    let lost_at = feed.query(wall).disconnected_since();
     let since = || {
-        feed.engine()
-            .site()
-            .deaf
-            .spans()
-            .last()
-            .map_or(String::new(), |deaf| format!(" since {}", lens.when(deaf.from)))
+        lost_at.map_or(String::new(), |time| {
+            format!(" since {}", presenter.when(time))
+        })
     };
-    let (kind, word, advice) = match connection
-        .as_ref()
-        .map(|connection| (connection.state(), &connection.trouble, connection.has_ever_heard()))
+    let status = |kind, word, advice| Status { kind, word, advice };
+    let down = |advice| status(Kind::Down, "Disconnected", advice);
+    if supply.is_closed() {
+        return down("The page has closed this feed, so nothing here is current.".into());
+    }
+    if let Some(connection) = supply
+        .connection()
+        .filter(|connection| !matches!(connection.state(), LinkState::Up { .. }))
     {
-        _ if hub.is_closed.get() => {
-            ("down", "Disconnected", "The page has closed this feed, so nothing here is current.".into())
+        return match connection.trouble() {
+            None => status(
+                Kind::Connecting,
+                "Connecting",
+                "Connecting to the feed.".into(),
+            ),
+            Some(trouble) if connection.has_ever_heard() => down(format!(
+                "This display has heard nothing{}. {trouble} Reconnecting by itself.",
+                since()
+            )),
+            Some(trouble) => down(format!(
+                "{trouble} Check the address and any token; \
+                 a Freshgate server on another origin needs --allow-origin. Still trying."
+            )),
+        };
+    }
+    match feed.clock().replay_speed() {
+        _ if feed.is_loading() => {
+            status(Kind::Loading, "Loading", "Catching up on history.".into())
         }
-        Some((_, Some(trouble), true)) => (
-            "down",
-            "Disconnected",
-            format!("This display has heard nothing{}. {trouble} Reconnecting by itself.", since()),
+        _ if lost_at.is_some() => down(format!(
+            "The server has been cut off from its sources{}.",
+            since()
+        )),
+        _ if feed.is_catching_up(wall) => status(
+            Kind::CatchingUp,
+            "Catching up",
+            "Older readings are arriving in bulk.".into(),
         ),
-        Some((_, Some(trouble), false)) => (
-            "down",
-            "Disconnected",
+        Some(0.0) => status(
+            Kind::Recording,
+            "Recording",
             format!(
-                "{trouble} Check the address and any token; a Freshgate server on another origin needs --allow-origin. Still trying."
+                "Not live: it ends {}.",
+                presenter.local(feed.now(wall)).full()
             ),
         ),
-        Some((LinkState::Connecting { .. } | LinkState::Down { .. }, ..)) => {
-            ("busy", "Connecting", "Connecting to the feed.".into())
-        }
-        _ if feed.is_loading() => ("busy", "Loading", "Catching up on history.".into()),
-        _ if feed.engine().site().deaf.contains(lens.now) => {
-            ("down", "Disconnected", format!("The server has been cut off from its sources{}.", since()))
-        }
-        _ if feed.is_catching_up(hub.clocks().0) => {
-            ("busy", "Catching up", "Older readings are arriving in bulk.".into())
-        }
-        _ if feed.clock().rate() == 0.0 => {
-            ("recording", "Recording", format!("Not live: it ends {}.", lens.local(feed.engine().now()).full()))
-        }
-        _ if feed.clock().rate() != 1.0 || feed.is_replay() => {
-            ("recording", "Replay", format!("Not live: a recording at {}× speed.", feed.clock().rate()))
-        }
-        _ => ("live", "Live", String::new()),
-    };
-    Status { kind, word, advice }
+        Some(speed) => status(
+            Kind::Recording,
+            "Replay",
+            format!("Not live: a recording at {speed}× speed."),
+        ),
+        None => status(Kind::Live, "Live", String::new()),
+    }
 }
 
-pub fn status(ui: Ui) -> Memo<Status> {
-    ui.follow(ui.values, move |lens| link_status(ui, lens))
+pub fn follow_status(ui: Ui) -> Memo<Status> {
+    ui.follow(ui.values, move |presenter| link_status(ui, presenter))
 }
 
-/// Says what is shown in place of the present, while something is.
-fn pause(ui: Ui, is_brief: bool) -> AnyView {
-    when(
-        move || ui.range.with(Option::is_some) || ui.known_at.get().is_some(),
-        move || {
-            let what = ui.follow(ui.values, move |lens| match (ui.known_at.get(), is_brief) {
-                (Some(_), _) => format!("As known at {}", lens.local(lens.now).full()),
-                (None, true) => String::new(),
-                (None, false) => ui.range.get().map_or(String::new(), |range| {
-                    format!("Charts show {} to {}. Values are the latest.", lens.when(range.from), lens.when(range.to))
-                }),
-            });
-            let back = button(
-                "primary",
-                move || if ui.is_recording() { "Show all" } else { "Back to live" }.into(),
-                move || ui.return_to_live(),
-            );
-            view! { <div class="banner paused" part="banner"><strong>{text(|| "Not live".into())}</strong>" "{span("advice", move || what.get())}{back}</div> }.into_any()
-        },
-    )
-}
-
-fn trouble(status: Memo<Status>, kinds: &'static [&'static str]) -> AnyView {
-    when(
-        move || kinds.contains(&status.with(|status| status.kind)),
-        move || {
-            let class = move || format!("banner {}", status.with(|status| status.kind));
-            view! { <div class=class part="banner"><strong>{text(move || status.get().word.into())}</strong>" "{span("advice", move || status.get().advice)}</div> }.into_any()
-        },
-    )
-}
-
-pub fn banners(ui: Ui, status: Memo<Status>) -> AnyView {
-    group("banners", vec![trouble(status, &["down"]), pause(ui, false)])
+#[component]
+pub fn Banners(ui: Ui, status: Memo<Status>) -> AnyView {
+    view! {
+        <div class="banners">
+            <When is=move || status.get().kind == Kind::Down>
+                <TroubleBanner status />
+            </When>
+            <When is=move || ui.is_paused()>
+                <PauseBanner ui is_brief=false />
+            </When>
+        </div>
+    }
+    .into_any()
 }
 
 /// The same for an element that stands alone, laid over its corner so that nothing shifts.
-pub fn corner(ui: Ui) -> AnyView {
-    group("corner", vec![trouble(status(ui), &["down", "busy", "recording"]), pause(ui, true)])
+#[component]
+pub fn Corner(ui: Ui) -> AnyView {
+    let status = follow_status(ui);
+    view! {
+        <div class="corner">
+            <When is=move || status.get().kind != Kind::Live>
+                <TroubleBanner status />
+            </When>
+            <When is=move || ui.is_paused()>
+                <PauseBanner ui is_brief=true />
+            </When>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn TroubleBanner(status: Memo<Status>) -> AnyView {
+    view! {
+        <div class=move || format!("banner {}", status.get().kind.class()) part="banner">
+            <strong><Words text=move || status.get().word.to_owned() /></strong>
+            " "
+            <Label class="advice" text=move || status.get().advice />
+        </div>
+    }
+    .into_any()
+}
+
+/// Says what is shown in place of the present.
+#[component]
+fn PauseBanner(ui: Ui, is_brief: bool) -> AnyView {
+    let what = ui.follow(ui.values, move |presenter| {
+        match (ui.known_at.get(), ui.range.get()) {
+            (Some(_), _) => format!("As known at {}", presenter.local(presenter.now()).full()),
+            (None, Some(range)) if !is_brief => {
+                format!(
+                    "Charts show {} to {}. Values are the latest.",
+                    presenter.when(range.from),
+                    presenter.when(range.to)
+                )
+            }
+            (None, _) => String::new(),
+        }
+    });
+    let back = move || {
+        if ui.is_recording() {
+            "Show all"
+        } else {
+            "Back to live"
+        }
+        .to_owned()
+    };
+    view! {
+        <div class="banner paused" part="banner">
+            <strong><Words text=fixed("Not live") /></strong>
+            " "
+            <Label class="advice" text=move || what.get() />
+            <Button class="primary" text=back act=move || ui.return_to_live() />
+        </div>
+    }
+    .into_any()
 }
 
 /// The link's state, the time and whose clock that is.
-pub fn line(ui: Ui, status: Memo<Status>) -> AnyView {
-    let is_paused = move || ui.range.with(Option::is_some) || ui.known_at.get().is_some();
-    let shown = Memo::new(move |_| {
-        status.with(|status| {
-            if status.kind == "live" && is_paused() { ("paused", "Not live") } else { (status.kind, status.word) }
-        })
+#[component]
+pub fn StatusLine(ui: Ui, status: Memo<Status>) -> AnyView {
+    let chip = Memo::new(move |_| match status.get() {
+        status if status.kind == Kind::Live && ui.is_paused() => (Kind::Paused, "Not live"),
+        status => (status.kind, status.word),
     });
-    let clock = ui.follow(ui.values, move |lens| {
-        let backstage = ui.backstage();
-        let feed = backstage.hub.feed.borrow();
-        let whose = match feed.suspected_clock_error() {
-            Some(error) => format!(
-                " · every source seems {} {}: this computer's clock is the likely cause",
-                say_duration(error.abs()),
-                if error > 0 { "behind" } else { "ahead" }
-            ),
-            None if feed.clock().is_from_feed() => String::new(),
-            None => " · this computer's clock".into(),
-        };
-        lens.local(lens.now).full() + &whose
+    let clock = ui.follow(ui.values, move |presenter| {
+        let time = presenter.local(presenter.now()).full();
+        clock_note(ui).map_or(time.clone(), |note| format!("{time} · {note}"))
     });
-    let chip =
-        view! { <strong class=move || format!("chip {}", shown.get().0)>{text(move || shown.get().1.into())}</strong> }
-            .into_any();
-    view! { <div class="status" part="status">{chip}" "{span("clock", move || clock.get())}</div> }.into_any()
+    view! {
+        <div class="status" part="status">
+            <strong class=move || format!("chip {}", chip.get().0.class())>
+                <Words text=move || chip.get().1.to_owned() />
+            </strong>
+            " "
+            <Label class="clock" text=move || clock.get() />
+        </div>
+    }
+    .into_any()
 }
 
-/// Announces changes of state politely: of these channels, or else of the whole feed. Running ages are left out.
-pub fn announcer(ui: Ui, ids: Option<Memo<Vec<String>>>) -> AnyView {
-    let state = ui.follow(ui.values, move |lens| {
-        let status = link_status(ui, lens);
-        let words = match ids {
-            _ if status.kind == "down" || status.kind == "busy" => vec![status.word.into()],
+fn clock_note(ui: Ui) -> Option<String> {
+    let runtime = ui.runtime();
+    let feed = runtime.feed();
+    if let Some(interruption) = runtime
+        .recent_interruption()
+        .filter(|_| feed.clock().replay_speed().is_none())
+    {
+        return Some(interruption.to_string());
+    }
+    if feed.clock().is_from_feed() {
+        return None;
+    }
+    Some(
+        match feed.query(runtime.clocks().wall).suspected_clock_error() {
+            Some(error) => {
+                let side = if error.is_positive() {
+                    "behind"
+                } else {
+                    "ahead"
+                };
+                format!(
+                    "every source seems {} {side}: this computer's clock is the likely cause",
+                    error.abs().in_words()
+                )
+            }
+            None => "this computer's clock".into(),
+        },
+    )
+}
+
+/// Announces changes of state politely. Running ages are left out.
+#[component]
+pub fn Announcer(
+    ui: Ui,
+    /// The channels to speak of. Without them it speaks of the whole feed.
+    #[prop(optional)]
+    ids: Option<Memo<Vec<String>>>,
+) -> AnyView {
+    let state = ui.follow(ui.values, move |presenter| {
+        let status = link_status(ui, presenter);
+        let sentences = match ids {
+            _ if status.kind == Kind::Down || status.kind.is_busy() => vec![status.word.into()],
             Some(ids) => ids
                 .get()
                 .iter()
-                .map(|id| titled(lens, id))
-                .map(|(title, shown)| {
-                    format!("{title} {}", if shown.state == "delayed" { "live" } else { shown.state })
-                })
+                .map(|id| channel_state(presenter, id))
                 .collect(),
-            None => match lens.alerts() {
-                alerts if alerts.is_empty() => vec!["All values are live".into()],
-                alerts if alerts.len() > 3 => vec![count_of(alerts.len() as u64, "problem")],
-                alerts => alerts.into_iter().map(|alert| alert.summary).collect(),
-            },
+            None => feed_state(presenter),
         };
-        words.join(". ")
+        sentences.join(". ")
     });
-    let polite =
-        |content: AnyView| view! { <div class="unseen" role="status" aria-live="polite">{content}</div> }.into_any();
-    vec![polite(text(move || state.get())), polite(text(move || ui.announcement.get()))].into_any()
+    view! {
+        <Polite text=move || state.get() />
+        <Polite text=move || ui.announcement.get() />
+    }
+    .into_any()
+}
+
+#[component]
+fn Polite(#[prop(into)] text: Getter<String>) -> AnyView {
+    view! { <div class="unseen" role="status" aria-live="polite"><Words text /></div> }.into_any()
+}
+
+/// A value that is only delayed is no news.
+fn channel_state(presenter: &Presenter<'_>, id: &str) -> String {
+    let (title, shown) = presenter.titled(id);
+    format!(
+        "{title} {}",
+        if shown.tone == Tone::Delayed {
+            "live"
+        } else {
+            shown.state
+        }
+    )
+}
+
+fn feed_state(presenter: &Presenter<'_>) -> Vec<String> {
+    match presenter.alerts() {
+        alerts if alerts.is_empty() => vec!["All values are live".into()],
+        alerts if alerts.len() > MOST_SPOKEN => vec![count_of(alerts.len() as u64, "problem")],
+        alerts => alerts.into_iter().map(|alert| alert.summary).collect(),
+    }
 }

@@ -1,51 +1,73 @@
-use super::chart::{inspect, titled};
-use super::parts::{group, item, reading, slots, span, when};
-use super::status;
-use crate::ui::Ui;
+//! Current values: the dashboard's tiles, and `<freshgate-value>`.
+
+use super::parts::{Label, Reading, Slots, When, item};
+use super::status::{Announcer, Kind, link_status};
+use crate::element::Ui;
 use freshgate::present::Shown;
 use leptos::prelude::*;
 
-/// The tile's content, and the tone that frames it.
-fn face(ui: Ui, id: Memo<String>, in_group: bool) -> (Vec<AnyView>, Memo<Shown>) {
-    let current = ui.follow(ui.values, move |lens| {
-        let (title, shown) = titled(lens, &id.get());
-        let own = lens
-            .site()
-            .channel_index(&id.get())
-            .filter(|_| in_group)
-            .map(|index| lens.site().channels[index].label().into());
-        (own.unwrap_or(title), shown)
-    });
-    let shown = Memo::new(move |_| current.get().1);
-    (vec![span("title", move || current.get().0 + " "), reading(shown)], shown)
+#[derive(Clone, Default, PartialEq)]
+pub struct TileEntry {
+    pub id: String,
+    pub label: String,
+    /// Its source, if it is the first of that source's tiles.
+    pub heading: Option<String>,
 }
 
-/// Tiles under the name of their source. Each entry is a channel's id, and its source where that starts a group.
-pub fn tiles(ui: Ui, entries: Memo<Vec<(String, String)>>) -> AnyView {
-    let tile = move |slot| {
-        let entry = item(entries, slot);
-        let id = Memo::new(move |_| entry.get().0);
-        let (content, shown) = face(ui, id, true);
-        let heading = when(move || !entry.get().1.is_empty(), move || span("subhead", move || entry.get().1));
-        let tile = view! { <button type="button" class="tile" part="tile" title=move || id.get() data-tone=move || shown.get().tone.name() on:click=move |_| inspect(ui, id.get())>{content}</button> };
-        vec![heading, tile.into_any()].into_any()
-    };
-    group("tiles", vec![slots(move || entries.with(Vec::len), tile)])
+#[component]
+pub fn Tiles(ui: Ui, entries: Memo<Vec<TileEntry>>) -> AnyView {
+    let tile = move |slot| view! { <Tile ui entry=item(entries, slot) /> }.into_any();
+    view! { <div class="tiles"><Slots count=move || entries.with(Vec::len) view=tile /></div> }
+        .into_any()
 }
 
-pub fn element(ui: Ui) -> AnyView {
+#[component]
+fn Tile(ui: Ui, entry: Memo<TileEntry>) -> AnyView {
+    let id = move || entry.get().id;
+    let shown: Memo<Shown> = ui.follow(ui.values, move |presenter| presenter.titled(&id()).1);
+    let tone = move || shown.with(|shown| shown.tone.name());
+    view! {
+        <When is=move || entry.get().heading.is_some()>
+            <Label class="subhead" text=move || entry.get().heading.unwrap_or_default() />
+        </When>
+        <button type="button" class="tile" part="tile" title=id data-tone=tone on:click=move |_| ui.inspect(id())>
+            <Label class="title" text=move || entry.get().label + " " />
+            <Reading shown />
+        </button>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn ValueElement(ui: Ui) -> AnyView {
     let ids = Memo::new(move |_| {
-        ui.options.with(|options| vec![options.channels.first().cloned().unwrap_or("no `channel` attribute".into())])
+        let first = ui.options.with(|options| options.channels.first().cloned());
+        vec![first.unwrap_or("no `channel` attribute".into())]
     });
-    let (mut content, shown) = face(ui, item(ids, 0), false);
-    let link = status::status(ui);
-    let caveat = ui.follow(ui.values, move |lens| match (ui.known_at.get(), link.get()) {
-        (Some(_), _) => format!("Not live: as known at {}", lens.local(lens.now).full()),
-        (None, link) if link.kind == "live" => String::new(),
-        (None, link) => link.word.into(),
+    let current = ui.follow(ui.values, move |presenter| presenter.titled(&ids.get()[0]));
+    let shown = Memo::new(move |_| current.get().1);
+    let tone = move || shown.with(|shown| shown.tone.name());
+    let caveat = ui.follow(ui.values, move |presenter| {
+        match (ui.known_at.get(), link_status(ui, presenter)) {
+            (Some(_), _) => format!(
+                "Not live: as known at {}",
+                presenter.local(presenter.now()).full()
+            ),
+            (None, link) if link.kind == Kind::Live => String::new(),
+            (None, link) => link.word.into(),
+        }
     });
-    content.push(when(move || !caveat.with(String::is_empty), move || span("link-state", move || caveat.get())));
-    let tile =
-        view! { <div class="tile" part="tile" data-tone=move || shown.get().tone.name()>{content}</div> }.into_any();
-    group("alone", vec![tile, status::announcer(ui, Some(ids))])
+    view! {
+        <div class="alone">
+            <div class="tile" part="tile" data-tone=tone>
+                <Label class="title" text=move || current.get().0 + " " />
+                <Reading shown />
+                <When is=move || !caveat.with(String::is_empty)>
+                    <Label class="link-state" text=move || caveat.get() />
+                </When>
+            </div>
+            <Announcer ui ids />
+        </div>
+    }
+    .into_any()
 }

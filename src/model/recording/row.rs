@@ -1,0 +1,110 @@
+//! A recorded message in 32 bytes. The few that need more point to an [`Extra`].
+
+use crate::model::{EventTime, Input, NameTable, Observation, Sink, Timestamp, Value};
+
+/// In `Row::detail`, the two high bits say what the rest are.
+const KIND: u32 = 3 << 30;
+/// With these three, the rest are the nanoseconds of its time.
+const NUMBER: u32 = 0;
+const BOOLEAN: u32 = 1 << 30;
+const NO_VALUE: u32 = 2 << 30;
+/// With this, the rest are the position of an [`Extra`].
+const EXTRA: u32 = 3 << 30;
+
+pub enum Extra {
+    Observation(Observation<'static>),
+    Input(Input),
+}
+
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub received: Timestamp,
+    pub time: Timestamp,
+    level: f64,
+    name: u32,
+    detail: u32,
+}
+
+impl Row {
+    /// `None` if a row cannot hold all of the observation.
+    #[inline(always)]
+    pub fn plain(name: usize, observation: &Observation<'_>, received: Timestamp) -> Option<Self> {
+        let time = observation.time.filter(|_| observation.is_plain())?;
+        let (level, kind) = match observation.value {
+            Some(Value::Number(number)) => (number, NUMBER),
+            Some(boolean) => (boolean.level(), BOOLEAN),
+            None => (0.0, NO_VALUE),
+        };
+        Some(Self {
+            received,
+            time: time.millis,
+            level,
+            name: name as u32,
+            detail: kind | time.nanos,
+        })
+    }
+
+    pub fn for_extra(received: Timestamp, time: Timestamp, name: usize, extra: usize) -> Self {
+        Self {
+            received,
+            time,
+            level: 0.0,
+            name: name as u32,
+            detail: EXTRA | extra as u32,
+        }
+    }
+
+    /// Moves it to a recording with these positions for its names, and `extras` before its own.
+    pub fn renumber(&mut self, names: &[usize], extras: usize) {
+        self.name = names.get(self.name as usize).map_or(0, |name| *name as u32);
+        if self.detail & KIND == EXTRA {
+            self.detail += extras as u32;
+        }
+    }
+
+    #[inline(always)]
+    pub fn send<S: Sink + ?Sized>(&self, names: &NameTable, extras: &[Extra], sink: &mut S) {
+        let rest = self.detail & !KIND;
+        let value = match self.detail & KIND {
+            NUMBER => Some(Value::Number(self.level)),
+            BOOLEAN => Some(Value::Boolean(self.level != 0.0)),
+            NO_VALUE => None,
+            _ => return self.send_extra(names, &extras[rest as usize], sink),
+        };
+        let time = Some(EventTime {
+            millis: self.time,
+            nanos: rest,
+        });
+        let observation = Observation {
+            time,
+            value,
+            received: Some(self.received),
+            ..Observation::default()
+        };
+        sink.observe(names.get(self.name as usize), observation);
+    }
+
+    #[inline(never)]
+    fn send_extra<S: Sink + ?Sized>(&self, names: &NameTable, extra: &Extra, sink: &mut S) {
+        match extra {
+            Extra::Observation(observation) => {
+                // With no time of its own, its stamp is its time, which the arrival may have left.
+                let time = observation
+                    .time
+                    .or((self.time != self.received).then_some(self.time.into()));
+                let observation = Observation {
+                    time,
+                    ..observation.clone().arriving(self.received)
+                };
+                sink.observe(names.get(self.name as usize), observation);
+            }
+            Extra::Input(input) => {
+                let mut input = input.clone();
+                if let Input::Heartbeat { received, .. } = &mut input {
+                    *received = Some(self.received);
+                }
+                sink.take(input);
+            }
+        }
+    }
+}

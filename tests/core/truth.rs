@@ -1,0 +1,287 @@
+//! Questions to which a careless answer shows old or invented data as current.
+
+use crate::support::{
+    HOUR, MINUTE, NOON, SECOND, at, cases, config, drain, fold_file, send, span, zone,
+};
+use freshgate::model::Delivery;
+use freshgate::model::calendar::Utc;
+use freshgate::present::Presenter;
+use freshgate::query::{LastChange, Summary, TimeAxis};
+use freshgate::{
+    Engine, EventKind, Feed, GapReason, Input, Name, Observation, Quality, Sink, Span, State, Value,
+};
+use serde_json::json;
+
+fn summary(engine: &Engine, id: &str, span: Span) -> Summary {
+    engine
+        .query()
+        .summary(engine.query().find_channel(id).unwrap(), span)
+}
+
+fn presenter(engine: &Engine) -> Presenter<'_> {
+    Presenter {
+        query: engine.query(),
+        zone: &Utc,
+        is_present: true,
+    }
+}
+
+fn switch(engine: &mut Engine, time: i64, is_on: bool) {
+    let observation = Observation {
+        value: Some(Value::Boolean(is_on)),
+        ..Observation::at(at(time), 0.0)
+    };
+    engine
+        .intake(at(time))
+        .observe(Name::new("valve", "open"), observation);
+}
+
+fn valve() -> Engine {
+    let valve = json!({ "heartbeat": "10s", "channels": { "open": { "mode": "on-change" } } });
+    Engine::new(config(json!({ "sources": { "valve": valve } })))
+}
+
+fn beat(engine: &mut Engine, time: i64) {
+    engine
+        .intake(at(time))
+        .take(Input::heartbeat("valve", Some(at(time))));
+}
+
+#[test]
+fn the_mean_is_weighted_by_time() {
+    // A level of 20 for 55 minutes, logged once a minute, and one of 120 for 5, logged every second.
+    let mut engine = Engine::new(config(json!({ "interval": "1m" })));
+    let calm = (0..55).map(|minute| (minute * MINUTE, 20.0));
+    let upset = (0..300).map(|second| (55 * MINUTE + second * SECOND, 120.0));
+    calm.chain(upset)
+        .for_each(|(time, value)| send(&mut engine, NOON + time, "a/x", NOON + time, value));
+    engine.handle_timeout(at(NOON + HOUR));
+    let mean = summary(&engine, "a/x", span(NOON, NOON + HOUR))
+        .mean
+        .unwrap();
+    assert!(
+        (mean - (55.0 * 20.0 + 5.0 * 120.0) / 60.0).abs() < 0.01,
+        "{mean}"
+    );
+}
+
+#[test]
+fn a_period_with_every_point_is_wholly_covered() {
+    let mut engine = Engine::new(config(json!({ "interval": "10s" })));
+    (0..360)
+        .map(|step| NOON + step * 10 * SECOND)
+        .for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
+    engine.handle_timeout(at(NOON + 2 * HOUR));
+    let summary = summary(&engine, "a/x", span(NOON, NOON + HOUR));
+    assert_eq!((summary.count, summary.coverage), (Some(360), Some(1.0)));
+}
+
+#[test]
+fn statistics_see_every_reading_within_a_millisecond() {
+    let engine = fold_file(
+        include_bytes!("../fixtures/truth/sub_ms.ndjson"),
+        &json!({}),
+    )
+    .unwrap();
+    let id = &engine.report().channels[0].id;
+    let summary = summary(&engine, id, Span::ALL);
+    assert_eq!((summary.min, summary.max), (Some(-1.0), Some(1.0)));
+    assert!(summary.mean.unwrap().abs() < 0.03, "{summary:?}");
+}
+
+#[test]
+fn a_periodic_boolean_is_drawn_as_steps() {
+    let mut engine = Engine::new(config(json!({ "interval": "1s" })));
+    (0..20).for_each(|second| switch(&mut engine, NOON + second * SECOND, second / 3 % 2 == 0));
+    let query = engine.query();
+    let axis = TimeAxis::fixed(0.0, 1000.0, span(NOON, NOON + 19 * SECOND));
+    let chart = query.chart(query.find_channel("valve/open").unwrap(), &axis, 7.0);
+    let edges: Vec<_> = chart
+        .trace
+        .runs()
+        .flat_map(|run| run.windows(2))
+        .filter(|pair| pair[0].1 != pair[1].1)
+        .collect();
+    assert_eq!(edges.len(), 6);
+    assert!(edges.iter().all(|pair| pair[0].0 == pair[1].0), "{edges:?}");
+}
+
+#[test]
+fn a_value_that_is_sent_again_has_not_changed() {
+    let mut engine = valve();
+    for (second, is_on) in [(0, false), (5, true), (10, true), (15, true)] {
+        switch(&mut engine, NOON + second * SECOND, is_on);
+    }
+    let channel = engine.query().find_channel("valve/open").unwrap();
+    assert_eq!(
+        engine.query().last_change(channel, at(NOON + 15 * SECOND)),
+        LastChange::At(at(NOON + 5 * SECOND))
+    );
+    assert!(
+        presenter(&engine)
+            .current(channel)
+            .detail
+            .contains("12:00:05")
+    );
+}
+
+#[test]
+fn a_second_value_for_one_time_is_a_conflict_unless_the_latest_is_to_win() {
+    let outcome = |settings| {
+        let mut engine = Engine::new(config(settings));
+        send(&mut engine, NOON, "a/x", NOON, 9999.0);
+        let mut intake = engine.intake(at(NOON + 100));
+        intake.observe(Name::new("a", "x"), Observation::at(at(NOON), 1234.0));
+        let conflicts = intake.finish().conflicts;
+        (conflicts, engine.reading("a/x").unwrap())
+    };
+    let (conflicts, reading) = outcome(json!({ "interval": "1s" }));
+    assert_eq!(
+        (conflicts, reading.quality(), reading.status()),
+        (1, Quality::Uncertain, Some("conflict"))
+    );
+    let (conflicts, reading) = outcome(json!({ "interval": "1s", "conflicts": "latest" }));
+    assert_eq!((conflicts, reading.quality()), (0, Quality::Good));
+    assert_eq!(
+        reading.state(),
+        State::Live {
+            value: Some(Value::Number(1234.0)),
+            observed_at: at(NOON)
+        }
+    );
+}
+
+#[test]
+fn no_message_from_a_plant_can_steer_a_page() {
+    for kind in [
+        "hello",
+        "caught-up",
+        "restoring",
+        "restored",
+        "verdict",
+        "event",
+        "disconnected",
+        "follow",
+        "replay",
+    ] {
+        let mut feed = Feed::new(json!({ "interval": "1s" }), zone).unwrap();
+        feed.push(
+            at(NOON),
+            json!({ "type": kind, "durable": true })
+                .to_string()
+                .as_bytes(),
+        );
+        feed.push(at(NOON), br#"{"source":"a","channel":"x","value":1}"#);
+        feed.handle_timeout(at(NOON + 2 * MINUTE));
+        let query = feed.query(at(NOON + 2 * MINUTE));
+        assert_eq!(
+            (query.rejected(), feed.is_loading(), feed.follows_server()),
+            (1, false, false),
+            "{kind}"
+        );
+        assert_eq!(
+            query.reading_by_id("a/x", None).state().name(),
+            "stale",
+            "{kind}"
+        );
+        assert_eq!(
+            feed.poll_event().map(|event| event.kind),
+            Some(EventKind::Stale),
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn a_valve_may_have_moved_in_an_outage_unless_its_sender_resends() {
+    for (delivery, expected) in [(Delivery::Unconfirmed, "stale"), (Delivery::Queued, "live")] {
+        let mut engine = valve();
+        let mut intake = engine.intake(at(NOON));
+        intake.set_delivery(delivery);
+        intake.observe(Name::new("valve", "open"), Observation::at(at(NOON), 1.0));
+        drop(intake);
+        beat(&mut engine, NOON + 10 * SECOND);
+        engine.stop_listening(at(NOON + 14 * SECOND), Delivery::Unconfirmed);
+        engine.resume_listening(at(NOON + 26 * SECOND), Delivery::Unconfirmed);
+        beat(&mut engine, NOON + 30 * SECOND);
+        assert_eq!(
+            engine.reading("valve/open").unwrap().state().name(),
+            expected
+        );
+        switch(&mut engine, NOON + 35 * SECOND, true);
+        let report = engine.report();
+        assert_eq!(report.channels[0].reading.state().name(), "live");
+        let reasons: Vec<_> = report.channels[0]
+            .gaps
+            .iter()
+            .map(|gap| gap.reason)
+            .collect();
+        assert_eq!(
+            reasons.contains(&GapReason::Disconnected),
+            expected == "stale"
+        );
+    }
+}
+
+#[test]
+fn the_start_of_a_long_gap_is_not_live() {
+    let mut engine = Engine::new(config(json!({ "interval": "10m" })));
+    [0, 10 * MINUTE, 38 * HOUR]
+        .into_iter()
+        .for_each(|time| send(&mut engine, NOON + time, "a/x", NOON + time, 7.5));
+    let channel = engine.query().find_channel("a/x").unwrap();
+    let shown = presenter(&engine).at(channel, at(NOON + 39 * MINUTE));
+    assert_eq!(shown.state, "stale");
+    assert!(shown.to_string().contains("7.5"), "{shown}");
+}
+
+#[test]
+fn downtime_between_close_and_deadline_is_not_charged_to_a_late_source() {
+    let mut engine = Engine::new(config(
+        json!({ "deadline": "30s", "allowance": "0s", "required": ["a", "b"] }),
+    ));
+    send(&mut engine, NOON, "a", NOON, 1.0);
+    engine.stop_listening(at(NOON + 64 * SECOND), Delivery::Unconfirmed);
+    engine.resume_listening(at(NOON + 105 * SECOND), Delivery::Unconfirmed);
+    send(
+        &mut engine,
+        NOON + 110 * SECOND,
+        "b",
+        NOON + 30 * SECOND,
+        1.0,
+    );
+    engine.handle_timeout(at(NOON + 121 * SECOND));
+    assert!(
+        drain(&mut engine)
+            .iter()
+            .all(|event| event.kind != EventKind::Overdue)
+    );
+    let report = engine.report();
+    assert_eq!(json!(report.windows[0])["sources"]["b"]["delayMs"], 9000);
+    assert_eq!(
+        (report.sources[1].missing, report.sources[1].pushed_out),
+        (0, 0)
+    );
+}
+
+#[test]
+fn random_payments_have_no_gaps_once_32_are_in() {
+    // A long run, at 20 times the usual cases, takes 100,000 seeds.
+    for seed in cases(5000) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut engine = Engine::new(config(json!({})));
+        let mut time = NOON;
+        for count in 1..=300 {
+            time += 1 + (-random.f64().max(1e-9).ln() * 5000.0) as i64;
+            send(&mut engine, time, "payments", time, 9.99);
+            if [33, 100, 300].contains(&count) {
+                let query = engine.query();
+                assert_eq!(
+                    query.gaps(query.channels().next().unwrap(), Span::ALL),
+                    [],
+                    "seed {seed}, after {count}"
+                );
+            }
+        }
+    }
+}
