@@ -3,8 +3,9 @@ import { cpus } from "node:os";
 import { launch } from "../tests/browser/harness.js";
 import * as browser from "./browser.js";
 import * as check from "./check.js";
+import * as snapshot from "./snapshot.js";
 
-const all = { ...browser, ...check };
+const all = { ...browser, ...check, ...snapshot };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(all);
 const chromium = await launch();
 console.log(`Chromium ${chromium.version()}, ${cpus().length} cores of ${cpus()[0].model}`);

@@ -173,6 +173,13 @@ impl Judge {
         }
     }
 
+    /// Takes up a better clock, which shows that the old one has been `error` behind all along. The
+    /// time between them is time before listening began, and no source is blamed for it.
+    pub(crate) fn correct_slow_clock(&mut self, error: Duration) {
+        self.fold.series.correct_beginning(error);
+        self.fold.jump_to(self.now() + error);
+    }
+
     /// Follows a clock that now reads an earlier time. If it `vouches` for the times of what has
     /// come, as a feed's own clock does, that stays current.
     pub fn set_clock_back(&mut self, now: Timestamp, vouches: bool) {

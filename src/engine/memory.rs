@@ -45,7 +45,10 @@ impl Fold {
             .weights()
             .chain(self.inbox.weights())
             .chain(verdicts);
-        let mut weights: Vec<_> = all.filter(|(time, _)| *time < Timestamp::MAX).collect();
+        // What is left in history that has already gone is context, and stays.
+        let can_go =
+            |time: Timestamp| time < Timestamp::MAX && !self.series.unloaded().contains(time);
+        let mut weights: Vec<_> = all.filter(|(time, _)| can_go(*time)).collect();
         order::sort(&mut weights);
         let mut shed = 0;
         let mut cut = None;

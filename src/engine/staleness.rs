@@ -52,6 +52,7 @@ impl StalenessTimers {
                 Change::Observed { channel, .. }
                 | Change::Revised { channel, .. }
                 | Change::Reshaped { channel, .. }
+                | Change::Spoiled { channel }
                 | Change::SetAside { channel } => self.dirty.push(channel),
                 Change::Lived {
                     source,

@@ -1,6 +1,6 @@
 //! What a feed does with a plant's messages: frames from a plain socket, a broker or the host.
 
-use super::{Feed, Role};
+use super::{Feed, LONGEST_STALL, Role};
 use crate::engine::{Intake, Judge};
 use crate::formats::Decoder;
 use crate::link::Publication;
@@ -132,8 +132,13 @@ impl Feed {
     }
 
     fn apply_setting(&mut self, local: Timestamp, setting: Input) {
-        match (setting, &self.role) {
-            (Input::Clock(time), Role::Judge(_)) => self.clock.set(local, time),
+        match (setting, &mut self.role) {
+            (Input::Clock(time), Role::Judge(judge)) => {
+                if !self.clock.is_from_feed() && time - local > LONGEST_STALL {
+                    judge.correct_slow_clock(time - local);
+                }
+                self.clock.set(local, time);
+            }
             (Input::Config(sent), Role::Judge(_)) => {
                 if let Err(cause) = self.configure(local, &sent) {
                     let rejection = Input::rejected(

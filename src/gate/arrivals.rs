@@ -151,6 +151,11 @@ impl Gate {
                 // Expected counts may differ even where no standing does.
                 self.ledger.log.note_change();
             }
+            Change::Spoiled { channel } => rejudge(
+                series.channel(channel).source(),
+                Span::ALL,
+                RejudgeReason::ChannelLost(channel),
+            ),
             Change::Lived { source, span, .. } => {
                 rejudge(source, span, RejudgeReason::SourceGained)
             }

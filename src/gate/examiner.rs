@@ -247,7 +247,13 @@ impl<'a> Examiner<'a> {
     }
 
     /// Where the windows from this one on may stop being alike, as to a source and these channels.
-    pub fn alike_for(&self, source: SourceId, channels: &[ChannelId]) -> Timestamp {
+    pub fn alike_for(
+        &self,
+        source: SourceId,
+        channels: &[ChannelId],
+        close_after: Duration,
+    ) -> Timestamp {
+        let waits = [close_after, self.rules.terms.debounce];
         let required = self.policy.requires_during(self.rules, self.series, source);
         let own = [required.from, required.to]
             .into_iter()
@@ -262,7 +268,13 @@ impl<'a> Examiner<'a> {
                 .series
                 .trust(*id, self.now)
                 .turning_points(self.window.from);
-            turns.chain([self.series.channel(*id).until()])
+            // Provisional trust is confirmed at the release, which comes some time after the end.
+            let stale_at = self.series.trust(*id, self.now).stale_at().into_iter();
+            let last_ends =
+                stale_at.flat_map(move |stale_at| waits.map(|wait| stale_at.previous() - wait));
+            turns
+                .chain(last_ends)
+                .chain([self.series.channel(*id).until()])
         });
         self.policy
             .tiling()

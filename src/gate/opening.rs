@@ -154,7 +154,11 @@ impl Gate {
             .alike_until(close_after)
             .min(self.tiling().run_end(first, [undecided_from]));
         for source in context.series.source_ids() {
-            end = end.min(examiner.alike_for(source, context.series.source(source).channels()));
+            end = end.min(examiner.alike_for(
+                source,
+                context.series.source(source).channels(),
+                close_after,
+            ));
         }
         end
     }

@@ -196,8 +196,9 @@ fn alike_until(
         _ => &[],
     };
     let examined = examined.map_or(&[][..], |positions| &channels[positions]);
+    let close_after = record.verdict().close_after;
     let own = examiner
-        .alike_for(source, named)
-        .min(examiner.alike_for(source, examined));
-    own.min(examiner.alike_until(record.verdict().close_after))
+        .alike_for(source, named, close_after)
+        .min(examiner.alike_for(source, examined, close_after));
+    own.min(examiner.alike_until(close_after))
 }

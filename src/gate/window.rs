@@ -253,7 +253,12 @@ impl<'a> Window<'a> {
         if !self.verdict().is_closed && now >= self.verdict().close() {
             self.end_or_close();
         }
-        if self.release_at().is_some_and(|time| time <= now) {
+        let is_due_for_release =
+            |window: &Self| window.release_at().is_some_and(|time| time <= now);
+        if is_due_for_release(self) {
+            self.confirm_provisional_trust();
+        }
+        if is_due_for_release(self) {
             self.decide(Decision::Released);
             self.announce(EventKind::Ready);
         }
@@ -355,7 +360,7 @@ impl<'a> Window<'a> {
         }
         if !self.was_complete
             && self.verdict().is_complete()
-            && self.examiner.now > self.record.span().to
+            && self.examiner.now >= self.record.span().to
         {
             self.confirm_provisional_trust();
         }
@@ -379,7 +384,7 @@ impl<'a> Window<'a> {
         next.map(|time| time.max(self.examiner.now))
     }
 
-    /// A slow channel that was live at the window's end may since have shown a gap over it.
+    /// A slow channel that was live when it was examined may since have shown a gap over the window.
     fn confirm_provisional_trust(&mut self) {
         for source in self.examiner.series.source_ids() {
             if self

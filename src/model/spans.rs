@@ -97,6 +97,9 @@ impl SpanSet {
     /// Adds a span, which may be a single point, and joins it to neighbours at most `reach` away.
     #[inline]
     pub fn add_within(&mut self, mut span: Span, reach: Duration) {
+        if span.to < span.from {
+            return;
+        }
         if let Some(last) = self.0.last_mut()
             && last.from <= span.from
             && span.from - last.to <= reach

@@ -22,6 +22,8 @@ pub enum Change {
         between: Span,
         turned_bad: bool,
     },
+    /// The channel has turned out to have values, so all that it sent without one is bad.
+    Spoiled { channel: ChannelId },
     /// Something else is expected of the channel in `span`, as when its rhythm is found.
     Reshaped { channel: ChannelId, span: Span },
     /// Nothing was stored, but the reason for the channel's gap may have changed.

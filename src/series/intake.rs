@@ -6,7 +6,8 @@ use super::{
     Version,
 };
 use crate::model::{
-    ChannelId, Delivery, EventTime, Observation, Result, SourceId, Span, Timestamp, excerpt,
+    ChannelId, Delivery, Duration, EventTime, Observation, Result, SourceId, Span, Timestamp,
+    excerpt,
 };
 use crate::refuse;
 
@@ -308,6 +309,12 @@ impl SeriesSet {
             self.listening.began = Some(now);
             self.note(|journal| journal.has_new_listening = true);
         }
+    }
+
+    /// The clock has turned out to have been `error` behind ever since listening began.
+    pub fn correct_beginning(&mut self, error: Duration) {
+        self.listening.began = self.listening.began.map(|began| began + error);
+        self.note(|journal| journal.has_new_listening = true);
     }
 
     /// Nobody has been listening since `from`, and what `loses` says may be going missing.

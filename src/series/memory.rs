@@ -21,6 +21,9 @@ impl SeriesSet {
         self.channels
             .iter_mut()
             .for_each(|channel| channel.touch(span.from));
+        for source in &mut self.sources {
+            source.recall_life(span, &self.channels);
+        }
     }
 
     /// Lets go of `span`, but for what the history beside it rests on.

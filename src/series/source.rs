@@ -80,14 +80,7 @@ impl Life {
             .flat_map(|span| self.stretches.within(*span))
             .collect();
         for columns in signs {
-            let (Some(mut from), Some(last)) = (columns.first_time(), columns.last_time()) else {
-                continue;
-            };
-            columns.long_steps(Span::ALL, reach, |silence| {
-                stretches.push(Span::new(from, silence.from));
-                from = silence.to;
-            });
-            stretches.push(Span::new(from, last));
+            stretches.extend(stretches_in(columns, Span::ALL, reach));
         }
         order::sort(&mut stretches);
         *self = Self {
@@ -98,6 +91,32 @@ impl Life {
             self.stretches.add_within(stretch, reach);
         }
     }
+}
+
+/// The stretches of the signs in `span` between which no silence is longer than `reach`.
+fn stretches_in(signs: &Columns, span: Span, reach: Duration) -> Vec<Span> {
+    let (Some(first), Some(last)) = (signs.first_in(span), signs.before(span.to)) else {
+        return vec![];
+    };
+    let mut stretches = vec![];
+    let mut from = first.time;
+    signs.long_steps(Span::new(first.time, last.time), reach, |silence| {
+        stretches.push(Span::new(from, silence.from));
+        from = silence.to;
+    });
+    stretches.push(Span::new(from, last.time));
+    stretches
+}
+
+/// Every column of signs that a source has.
+fn signs_of<'a>(
+    channels: &'a [ChannelId],
+    heartbeats: &'a Columns,
+    all: &'a [Channel],
+) -> impl Iterator<Item = &'a Columns> {
+    let own = channels.iter().map(|id| &all[id.index()]);
+    own.flat_map(|channel| [&channel.usable, &channel.bad])
+        .chain([heartbeats])
 }
 
 pub(crate) struct Source {
@@ -201,11 +220,7 @@ impl Source {
 
     /// Makes sure that its life is kept finely enough for what `channel` may ask of it.
     pub(super) fn provide_for(&mut self, channel: &Channel, all: &[Channel], unloaded: &SpanSet) {
-        let signs = || {
-            let own = self.channels.iter().map(|id| &all[id.index()]);
-            own.flat_map(|channel| [&channel.usable, &channel.bad])
-                .chain([&self.heartbeats])
-        };
+        let signs = || signs_of(&self.channels, &self.heartbeats, all);
         for (_, regime) in channel.regimes_within(Span::ALL) {
             let Some(limit) = regime.limit else { continue };
             if regime.is_periodic() {
@@ -219,6 +234,17 @@ impl Source {
             self.longest_hold = self.longest_hold.max(limit);
             if self.presence.reach.is_none_or(|known| limit < known) {
                 self.presence.refine(limit, signs(), unloaded);
+            }
+        }
+    }
+
+    /// Works its life out again in a `span` that has been loaded. Some of the signs there had been
+    /// kept as context, and so did not come as new.
+    pub(super) fn recall_life(&mut self, span: Span, all: &[Channel]) {
+        let Some(reach) = self.life.reach else { return };
+        for columns in signs_of(&self.channels, &self.heartbeats, all) {
+            for stretch in stretches_in(columns, span, reach) {
+                self.life.stretches.add_within(stretch, reach);
             }
         }
     }

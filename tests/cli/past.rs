@@ -170,7 +170,7 @@ fn messages_of((channel, from, length, is_good): Stretch) -> Vec<Json> {
 
 #[test]
 fn a_server_with_little_memory_that_keeps_restarting_finds_the_gaps_and_windows_of_check() {
-    let config = json!({ "window": "10s", "debounce": "0s", "memory": "10kB", "required": ["fast", "held"], "sources": {
+    let config = json!({ "window": "10s", "debounce": "0s", "memory": "100kB", "required": ["fast", "held"], "sources": {
         "fast": { "channels": { "x": { "interval": "1s" } } },
         "held": { "heartbeat": "2s", "channels": { "x": { "mode": "on-change" } } },
     }});

@@ -113,7 +113,7 @@ fn everything_stored_comes_back_after_a_restart(folder: &Folder, store: &str) {
     let gate = Gate::new(
         folder,
         store,
-        &json!({ "window": "1h", "debounce": "0s", "required": ["a'); DROP TABLE x;--"] }),
+        &json!({ "window": "1h", "debounce": "0s", "coverage": 0.5, "required": ["a'); DROP TABLE x;--"] }),
     );
     let server = gate.start();
     let source = "a'); DROP TABLE x;--";

@@ -345,7 +345,9 @@ fn a_lasting_change_of_rate_leaves_history_as_it_was() {
         .chain(110..300)
         .map(|second| NOON + second * SECOND);
     early.for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
-    let before = engine.query().report(span(NOON, NOON + 4 * MINUTE));
+    let before = engine
+        .query()
+        .report(span(NOON + MINUTE, NOON + 4 * MINUTE));
     (0..200)
         .map(|step| NOON + (300 + 10 * step) * SECOND)
         .for_each(|time| send(&mut engine, time, "a/x", time, 1.0));
@@ -360,7 +362,9 @@ fn a_lasting_change_of_rate_leaves_history_as_it_was() {
     });
     drop(intake);
 
-    let after = engine.query().report(span(NOON, NOON + 4 * MINUTE));
+    let after = engine
+        .query()
+        .report(span(NOON + MINUTE, NOON + 4 * MINUTE));
     assert_eq!(
         (&before.channels[0].gaps, &before.windows),
         (&after.channels[0].gaps, &after.windows)

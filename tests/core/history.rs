@@ -2,7 +2,7 @@
 
 use crate::support::{DAY, HOUR, MINUTE, NOON, SECOND, at, config, send, span, zone};
 use freshgate::demo::Station;
-use freshgate::{Engine, Feed, GapReason, Span, State, WindowState};
+use freshgate::{Engine, EventKind, Feed, GapReason, Span, State, Subject, WindowState};
 use serde_json::json;
 
 #[test]
@@ -156,7 +156,14 @@ fn a_feed_clock_overrides_a_wrong_local_one_even_after_readings_have_come() {
             );
         }
         feed.handle_timeout(at(NOON + 31 * SECOND + error));
-        let report = feed.query(at(0)).report(Span::ALL);
+        assert!(
+            std::iter::from_fn(|| feed.poll_event()).all(|event| !matches!(
+                event.subject,
+                Subject::Window { .. }
+            ) || event.kind
+                == EventKind::Ready)
+        );
+        let report = feed.query(at(0)).report(Span::since(at(NOON)));
         (
             report.now,
             report.channels[0].reading.clone(),

@@ -27,7 +27,7 @@ const FAST_STEP: i64 = 20;
 const SLOW_STEP: i64 = 200;
 const HEARTBEAT: i64 = 50;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Sent {
     Point {
         channel: usize,
@@ -43,6 +43,7 @@ enum Sent {
     },
 }
 
+#[derive(Debug)]
 struct Case {
     debounce: i64,
     deadline: i64,
@@ -304,6 +305,11 @@ impl Model {
                     verdict.correct_at =
                         (verdict.is_ready && now > close).then_some(now + case.debounce);
                 }
+                // Readings may follow a `completeUntil`, so on its own it counts as evidence at the end.
+                if model.complete_until >= end && model.usable(ORDERS, start..end).next().is_none()
+                {
+                    verdict.changed_at = verdict.changed_at.max(Some(end));
+                }
                 // Once it is complete, only bad data takes that back.
                 let spoils = |(channel, time): &(usize, i64)| {
                     let is_near = model
@@ -327,7 +333,7 @@ impl Model {
                     (verdict.is_overdue, verdict.correct_at) = (false, None);
                     events.push((now, start, EventKind::Revoked));
                 }
-                let release = verdict.completed_at.map(|completed_at| {
+                let mut release = verdict.completed_at.map(|completed_at| {
                     match (case.is_settled, verdict.changed_at) {
                         (true, Some(changed_at)) => close.max(
                             (changed_at + case.debounce)
@@ -336,6 +342,13 @@ impl Model {
                         _ => completed_at + case.debounce,
                     }
                 });
+                // A slow channel must still be live at the release.
+                if release.is_some_and(|release| release <= now)
+                    && !verdict.is_ready
+                    && !model.is_complete(start, now)
+                {
+                    (release, verdict.completed_at) = (None, None);
+                }
                 if release.is_some_and(|release| release <= now)
                     && !std::mem::replace(&mut verdict.is_ready, true)
                 {
@@ -376,7 +389,15 @@ fn the_gate_raises_the_events_of_the_naive_model() {
             }
         }
         events.sort_by_key(|event| (event.0, event.1));
-        assert_eq!(events, Model::events(&case), "seed {seed}");
+        let expected = Model::events(&case);
+        let difference = events
+            .iter()
+            .zip(&expected)
+            .find(|(one, other)| one != other);
+        assert!(
+            events == expected,
+            "seed {seed}: the gate and the model part at {difference:?}\n{case:?}"
+        );
     }
     assert!(
         seen.len() == 4 && seen.values().all(|count| *count > 20),

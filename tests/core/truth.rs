@@ -196,10 +196,12 @@ fn no_message_from_a_plant_can_steer_a_page() {
 fn a_valve_may_have_moved_in_an_outage_unless_its_sender_resends() {
     for (delivery, expected) in [(Delivery::Unconfirmed, "stale"), (Delivery::Queued, "live")] {
         let mut engine = valve();
-        let mut intake = engine.intake(at(NOON));
-        intake.set_delivery(delivery);
-        intake.observe(Name::new("valve", "open"), Observation::at(at(NOON), 1.0));
-        drop(intake);
+        let set = |engine: &mut Engine, time| {
+            let mut intake = engine.intake(at(time));
+            intake.set_delivery(delivery);
+            intake.observe(Name::new("valve", "open"), Observation::at(at(time), 1.0));
+        };
+        set(&mut engine, NOON);
         beat(&mut engine, NOON + 10 * SECOND);
         engine.stop_listening(at(NOON + 14 * SECOND), Delivery::Unconfirmed);
         engine.resume_listening(at(NOON + 26 * SECOND), Delivery::Unconfirmed);
@@ -208,7 +210,7 @@ fn a_valve_may_have_moved_in_an_outage_unless_its_sender_resends() {
             engine.reading("valve/open").unwrap().state().name(),
             expected
         );
-        switch(&mut engine, NOON + 35 * SECOND, true);
+        set(&mut engine, NOON + 35 * SECOND);
         let report = engine.report();
         assert_eq!(report.channels[0].reading.state().name(), "live");
         let reasons: Vec<_> = report.channels[0]
@@ -284,4 +286,25 @@ fn random_payments_have_no_gaps_once_32_are_in() {
             }
         }
     }
+}
+
+#[test]
+fn a_first_value_takes_back_what_was_released_on_messages_without_one() {
+    let mut engine = Engine::new(config(json!({ "interval": "20s", "required": ["a"] })));
+    for time in (NOON..NOON + 80 * SECOND).step_by(20_000) {
+        let bare = Observation {
+            value: None,
+            ..Observation::at(at(time), 0.0)
+        };
+        engine.intake(at(time)).observe(Name::new("a", "x"), bare);
+    }
+    send(
+        &mut engine,
+        NOON + 80 * SECOND,
+        "a/x",
+        NOON + 80 * SECOND,
+        1.0,
+    );
+    let kinds: Vec<_> = drain(&mut engine).iter().map(|event| event.kind).collect();
+    assert_eq!(kinds, [EventKind::Ready, EventKind::Revoked]);
 }

@@ -7,7 +7,8 @@ export interface Span {
 }
 
 export type Quality = "good" | "uncertain" | "bad";
-export type GapReason = "disconnected" | "bad-quality" | "clock-ahead" | "clock-reset" | "awaiting" | "source-silent" | "silent";
+export type GapReason =
+  "disconnected" | "bad-quality" | "clock-ahead" | "clock-reset" | "awaiting" | "source-silent" | "silent";
 export type WindowState = "ready" | "settling" | "open" | "unknown" | "waiting" | "overdue";
 export type Mode = "periodic" | "on-change" | "events";
 

@@ -163,8 +163,9 @@ impl Tracer<'_> {
                 columns.warm(at, edges);
                 warmed_to = column.centre + f64::from(WARMED_COLUMNS);
             }
-            if self.style != Style::Dots && column.runs < MOST_RUNS_PER_COLUMN {
-                // Points that have room to themselves need no reducing.
+            // Points that have room to themselves need no reducing. This stops at a gap's first
+            // point, and only on a line does every gap start with one.
+            if self.style == Style::Line && column.runs < MOST_RUNS_PER_COLUMN {
                 let limit = gaps.first().map_or(span.to, |gap| gap.from.min(span.to));
                 at = columns.while_sparse(at, limit, axis.length_of(1.0), |time, level| {
                     self.push(axis.x_of(time), level)

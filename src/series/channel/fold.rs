@@ -97,17 +97,24 @@ impl Channel {
             if !self.usable.is_empty() || !self.bad.is_empty() {
                 folding.unexpected.push(Span::ALL);
             }
+            if self.facts.has_bare_events && !self.is_declared_events() {
+                folding.changes.push(Change::Spoiled {
+                    channel: folding.channel,
+                });
+            }
         }
         before != (self.facts.has_values, self.facts.has_bare_events)
     }
 
-    /// A channel that is declared to be of events may give a value with some and not with others.
-    fn spoil_bare_events(&self, batch: &mut [Version]) {
-        if self
-            .declarations
+    /// Such a channel may give a value with some events and not with others.
+    fn is_declared_events(&self) -> bool {
+        self.declarations
             .last()
             .is_some_and(|declared| declared.is_events())
-        {
+    }
+
+    fn spoil_bare_events(&self, batch: &mut [Version]) {
+        if self.is_declared_events() {
             return;
         }
         for version in batch

@@ -1,3 +1,5 @@
+//! Columns against a plain sorted list.
+
 use super::*;
 use crate::model::Quality;
 use proptest::prelude::*;

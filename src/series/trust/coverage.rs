@@ -77,7 +77,8 @@ impl Trust<'_> {
 
     /// Readings stamped a little after the span's edges are as complete as those stamped on them.
     /// So the part of the last one's step that reaches beyond the end makes up for as much time
-    /// before the first, provided that no reading was due in that time.
+    /// before the first, provided that no reading was due in that time. A span shorter
+    /// than the step gets nothing, or one reading at its very end would cover it all.
     fn phase_credit(&self, span: Span, first_trusted: Option<Span>) -> Duration {
         let usable = &self.channel.usable;
         let regime = self.channel.regime_at(span.to.previous());
@@ -88,6 +89,7 @@ impl Trust<'_> {
         };
         let lead_in = Span::new(span.from, first.time);
         if !regime.is_periodic()
+            || step > span.length()
             || lead_in.length() >= step
             || self.channel.bad.first_in(lead_in).is_some()
         {

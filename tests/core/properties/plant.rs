@@ -25,7 +25,7 @@ pub enum Kind {
     OnChange,
     /// Valueless events.
     Orders,
-    /// Not in the configuration, and with a change of rate halfway.
+    /// Not in the configuration.
     Undeclared,
 }
 
@@ -55,9 +55,7 @@ impl Kind {
             Self::Fast | Self::Slow => every(self.interval().unwrap(), 0..END).collect(),
             Self::OnChange => vec![0, 17_250, 44_000, 45_500, 101_750],
             Self::Orders => every(3250, 0..END).collect(),
-            Self::Undeclared => every(500, 0..END / 2)
-                .chain(every(2500, END / 2..END))
-                .collect(),
+            Self::Undeclared => every(500, 0..END).collect(),
         }
     }
 }
@@ -111,6 +109,8 @@ pub enum Mishap {
     Late(i64),
     /// It sends at every tick.
     Chatters,
+    /// It sends only at every tenth.
+    Slows,
 }
 
 #[derive(Clone, Debug)]
@@ -160,8 +160,11 @@ impl Track {
             }));
         }
         for (span, mishap) in &self.mishaps {
-            messages.retain(|message| {
-                !matches!(mishap, Mishap::Silent) || !span.contains(&message.time)
+            messages.retain(|message| match mishap {
+                _ if !span.contains(&message.time) => true,
+                Mishap::Silent => false,
+                Mishap::Slows => message.time % (10 * TICK) == 0,
+                _ => true,
             });
             for message in messages
                 .iter_mut()
@@ -251,6 +254,7 @@ fn mishap() -> impl Strategy<Value = (Range<i64>, Mishap)> {
         6 => (stretch(6 * SECOND), spoilt()),
         6 => (stretch(30 * SECOND), late),
         4 => (stretch(5 * SECOND), Just(Mishap::Chatters)),
+        4 => (stretch(100 * SECOND), Just(Mishap::Slows)),
         // Never seen, and only ever bad.
         1 => (Just(0..END), prop_oneof![Just(Mishap::Silent), spoilt()]),
     ]

@@ -33,7 +33,7 @@ fn objection(plant: &Plant, heard: &[Message], start: i64, judged_at: i64) -> Op
         let is_lead_in = |time| {
             first_inside
                 .zip(kind.interval())
-                .is_some_and(|(first, step)| time < first && first - start < step)
+                .is_some_and(|(first, step)| time < first && first - start < step && step <= WINDOW)
         };
         let ticks = window.clone().step_by(TICK as usize);
         let covered = ticks
@@ -61,31 +61,18 @@ fn no_window_is_released_unless_every_listed_channel_is_trusted_for_its_share() 
             };
             let now = event.at.millis() - NOON;
             for start in (start.millis() - NOON..end.millis() - NOON).step_by(WINDOW as usize) {
-                // The evidence was complete at some moment, and only bad data since takes that back.
-                let objections = (0..=now).rev().step_by(TICK as usize).map(|moment| {
-                    let counts = |message: &&Message| {
-                        message.arrives <= moment
-                            || message.arrives <= now
-                                && message.time < start + WINDOW
-                                && !message.is_usable()
-                    };
-                    objection(
-                        &plant,
-                        &site
-                            .heard
-                            .iter()
-                            .filter(counts)
-                            .copied()
-                            .collect::<Vec<_>>(),
-                        start,
-                        moment,
-                    )
-                });
-                let mut within_debounce = objections.take(1 + 16 * SECOND as usize / TICK as usize);
-                let latest = within_debounce.next().flatten();
-                prop_assert!(
-                    latest.is_none() || within_debounce.any(|objection| objection.is_none()),
-                    "{start} at {now}: {latest:?}"
+                let heard: Vec<_> = site
+                    .heard
+                    .iter()
+                    .filter(|message| message.arrives <= now)
+                    .copied()
+                    .collect();
+                prop_assert_eq!(
+                    objection(&plant, &heard, start, now),
+                    None,
+                    "{} at {}",
+                    start,
+                    now
                 );
                 releases.update(|count| count + 1);
             }

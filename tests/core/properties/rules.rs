@@ -21,6 +21,10 @@ impl Record {
         own.sort_by_key(|message| message.time);
         let signs = own.iter().map(|message| message.time).collect();
         own.retain(|message| message.word != Word::Heartbeat);
+        // Only on a channel with values is a message without one bad.
+        if own.iter().all(|message| message.word == Word::Valueless) {
+            own.iter_mut().for_each(|message| message.word = Word::Good);
+        }
         Self {
             kind,
             words: own,
