@@ -209,9 +209,12 @@ impl Fold {
             .follow(&mut self.series, &self.changes, self.now, &mut self.events);
         self.changes.clear();
         self.has_news = false;
-        for id in self.staged_channels.drain(..).filter(|_| has_more) {
-            self.staged[id.index()].deferral = DeferredBatch::after(&self.series, gates, id);
+        if has_more {
+            for id in &self.staged_channels {
+                self.staged[id.index()].deferral = DeferredBatch::after(&self.series, gates, *id);
+            }
         }
+        self.staged_channels.clear();
     }
 
     /// Ends an intake: everything is folded, and every timer before the present has run.

@@ -54,12 +54,6 @@ impl<'a> Intake<'a> {
         self.delivery = delivery;
     }
 
-    /// Says that the messages that follow arrive at a later time.
-    #[inline]
-    pub fn set_now(&mut self, now: Timestamp) {
-        self.now = Some(now);
-    }
-
     /// Folds what it was given.
     pub fn finish(self) -> Receipt {
         self.fold.settle(self.gates);

@@ -164,6 +164,7 @@ impl Judge {
 
     pub(super) fn pass_over(&mut self, from: Timestamp, to: Timestamp, loses: Delivery) {
         if to < from {
+            self.handle_timeout(from);
             self.set_clock_back(to, false);
             self.stop_listening(to, loses);
         } else {
@@ -193,7 +194,7 @@ impl Judge {
                 .series
                 .set_clock_back(reached, now, vouches, &mut self.fold.changes);
         for gate in &mut self.gates {
-            gate.set_clock_back(&mut self.fold.context(), undone_from);
+            gate.set_clock_back(&mut self.fold.context(), reached, undone_from);
         }
         self.fold.settle(&mut self.gates);
         self.fold.start_afresh();

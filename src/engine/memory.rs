@@ -1,7 +1,7 @@
 //! Keeps an engine within a memory budget. The oldest history goes first.
 
 use super::{Fold, Judge, Replica};
-use crate::gate::{Gate, Tiling};
+use crate::gate::{Gate, Policy};
 use crate::model::{MOST_CHANNELS, Span, Timestamp, order};
 
 /// What a channel costs before it holds any history.
@@ -38,7 +38,7 @@ impl Fold {
         verdicts: &mut Weights<'_>,
         surplus: usize,
         budget: usize,
-        tiling: Tiling,
+        policy: &Policy,
     ) -> Option<Timestamp> {
         let all = self
             .series
@@ -60,14 +60,12 @@ impl Fold {
             }
         }
         // Windows that may still be waiting for their verdict stay.
-        let config = self.series.config();
-        let undecided_from =
-            self.now() - config.window() * 2 - config.deadline() - config.debounce();
         Some(
-            tiling
+            policy
+                .tiling()
                 .window_at(cut?)
                 .to
-                .min(tiling.window_at(undecided_from).from),
+                .min(policy.undecided_from(&self.series, self.now())),
         )
     }
 
@@ -100,7 +98,7 @@ impl Judge {
             &mut self.gates.iter().flat_map(Gate::weights),
             surplus,
             budget,
-            self.gates[0].tiling(),
+            &self.gates[0].ledger().policy,
         )
     }
 
@@ -191,11 +189,11 @@ impl Replica {
         if !self.fold.is_due_for_weighing(budget) {
             return;
         }
-        let tiling = self.ledgers[0].policy.tiling();
+        let policy = &self.ledgers[0].policy;
         let surplus = self.bytes().checked_sub(budget);
         let Some(cut) = surplus.and_then(|surplus| {
             self.fold
-                .cut(&mut self.verdict_weights(), surplus, budget, tiling)
+                .cut(&mut self.verdict_weights(), surplus, budget, policy)
         }) else {
             return;
         };

@@ -132,7 +132,8 @@ impl Replica {
                     .filter_map(|(entry, _)| entry.1.source_mut());
                 let is_whole = ledger.policy.tiling().align(amendment.span) == amendment.span
                     && !amendment.span.is_empty();
-                if is_whole && sources.all(|source| self.ids.translate_source(source)) {
+                let are_known = sources.all(|source| self.ids.translate_source(source));
+                if is_whole && are_known {
                     self.fold.unweighed += 64 * amendment.entries.len();
                     ledger.log.amend(amendment);
                 }

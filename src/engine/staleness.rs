@@ -6,7 +6,7 @@
 use crate::model::{ChannelId, Event, EventKind, GapReason, SourceId, Subject, Timestamp, order};
 use crate::series::{Change, Changes, SeriesSet};
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 #[derive(Clone, Copy, Default)]
 struct Timer {
@@ -23,6 +23,8 @@ pub struct StalenessTimers {
     queue: BinaryHeap<Reverse<(Timestamp, ChannelId)>>,
     /// Channels to look at once the current arrival is folded.
     dirty: Vec<ChannelId>,
+    /// Sources whose on-change channels are all to be looked at, once however many changes say so.
+    dirty_sources: BTreeSet<SourceId>,
 }
 
 impl StalenessTimers {
@@ -60,11 +62,16 @@ impl StalenessTimers {
                     ..
                 }
                 | Change::SessionEnded { source, .. } => {
-                    self.doubt_on_change(series, source);
+                    self.dirty_sources.insert(source);
                 }
                 Change::Listening { .. } => self.dirty.extend(series.channel_ids()),
                 Change::Lived { .. } | Change::Completed { .. } | Change::Established { .. } => {}
             }
+        }
+        while let Some(source) = self.dirty_sources.pop_first() {
+            let channels = series.source(source).channels().iter();
+            self.dirty
+                .extend(channels.filter(|channel| series.channel(**channel).is_on_change()));
         }
         if self.dirty.len() > 1 {
             order::sort_by_key(&mut self.dirty, |channel| Reverse(*channel));
@@ -73,12 +80,6 @@ impl StalenessTimers {
         while let Some(channel) = self.dirty.pop() {
             self.check(series, channel, now, events);
         }
-    }
-
-    fn doubt_on_change(&mut self, series: &SeriesSet, source: SourceId) {
-        let channels = series.source(source).channels().iter();
-        self.dirty
-            .extend(channels.filter(|channel| series.channel(**channel).is_on_change()));
     }
 
     pub fn check_all(

@@ -10,7 +10,7 @@ mod server;
 
 use crate::engine::{Interruption, Judge, Replica};
 use crate::formats::Decoder;
-use crate::link::FeedClock;
+use crate::link::{FeedClock, is_step};
 use crate::model::calendar::ZoneLookup;
 use crate::model::{Config, Delivery, Duration, Event, Input, Result, Sink, Timestamp};
 use crate::query::Query;
@@ -18,9 +18,6 @@ use plant::Backlog;
 use role::Role;
 use serde_json::Value as Json;
 use server::Conversation;
-
-/// A clock that goes back by less than this is waited for.
-const LONGEST_STALL: Duration = Duration::seconds(2);
 
 /// Every `local` below is the caller's wall clock. The feed's own clock, if it has one, overrides it.
 pub struct Feed {
@@ -112,16 +109,30 @@ impl Feed {
     #[inline]
     fn read_clock(&mut self, local: Timestamp) -> Timestamp {
         let now = self.clock.now(local);
-        if let Role::Judge(judge) = &mut self.role
-            && now < judge.now() - LONGEST_STALL
-            && !self.is_loading
-        {
-            // A feed's own clock vouches for the times of what it has sent. A local one does not.
-            judge.set_clock_back(now, self.clock.is_from_feed());
-            self.announced_to = self.announced_to.min(now.previous());
-            self.history_version += 1;
+        let reached = self.role.now();
+        if now < reached && is_step(reached, now) && !self.is_loading {
+            self.follow_set_back(reached, now);
         }
         now
+    }
+
+    #[cold]
+    fn follow_set_back(&mut self, from: Timestamp, to: Timestamp) {
+        let Role::Judge(judge) = &mut self.role else {
+            return;
+        };
+        if self.clock.is_from_feed() {
+            // A feed's own clock vouches for the times of what it has sent.
+            judge.set_clock_back(to, true);
+        } else {
+            let was_listening = judge.query().disconnected_since().is_none();
+            judge.follow(Interruption::Stepped { from, to }, Delivery::Unconfirmed);
+            if was_listening {
+                judge.resume_listening(to, Delivery::Unconfirmed);
+            }
+        }
+        self.announced_to = self.announced_to.min(to.previous());
+        self.history_version += 1;
     }
 
     pub fn handle_timeout(&mut self, local: Timestamp) {

@@ -1,9 +1,9 @@
 //! What a feed does with a plant's messages: frames from a plain socket, a broker or the host.
 
-use super::{Feed, LONGEST_STALL, Role};
+use super::{Feed, Role};
 use crate::engine::{Intake, Judge};
 use crate::formats::Decoder;
-use crate::link::Publication;
+use crate::link::{Publication, is_step};
 use crate::model::{
     Batch, Config, Duration, Error, Input, Name, Observation, Result, Sink, Timestamp,
 };
@@ -134,7 +134,7 @@ impl Feed {
     fn apply_setting(&mut self, local: Timestamp, setting: Input) {
         match (setting, &mut self.role) {
             (Input::Clock(time), Role::Judge(judge)) => {
-                if !self.clock.is_from_feed() && time - local > LONGEST_STALL {
+                if !self.clock.is_from_feed() && time > local && is_step(local, time) {
                     judge.correct_slow_clock(time - local);
                 }
                 self.clock.set(local, time);

@@ -11,7 +11,7 @@ use crate::sync::{self, Opening, Request, SyncMessage};
 #[derive(Default)]
 pub struct Conversation {
     requests: Vec<Request>,
-    is_awaiting_history: bool,
+    asked_for: Option<Span>,
     /// Where a durable server's history begins.
     stored_from: Option<Timestamp>,
     last_event: Option<u64>,
@@ -20,7 +20,7 @@ pub struct Conversation {
 impl Conversation {
     pub fn break_off(&mut self) {
         self.requests.clear();
-        self.is_awaiting_history = false;
+        self.asked_for = None;
     }
 }
 
@@ -131,6 +131,18 @@ impl Feed {
         Ok(())
     }
 
+    /// Starts over on the host's own configuration, since a plant has taken a server's place.
+    pub fn leave_server(&mut self) -> Result<()> {
+        self.start_over(Role::Judge(Judge::new(Config::from_json(
+            &self.own_config,
+        )?)))?;
+        self.conversation = Conversation::default();
+        self.announced_to = Timestamp::MIN;
+        self.has_replayed = false;
+        self.is_loading = false;
+        Ok(())
+    }
+
     fn start_over(&mut self, role: Role) -> Result<()> {
         self.decoder = Decoder::new(role.query().config(), self.zones)?;
         self.role = role;
@@ -150,7 +162,11 @@ impl Feed {
             SyncMessage::Loaded(span) => {
                 replica.mark_loaded(span);
                 replica.keep_within_budget();
-                self.conversation.is_awaiting_history = false;
+                let asked_for = self.conversation.asked_for.take();
+                // Getting nothing means that the server has deleted it.
+                if let Some(deleted) = asked_for.filter(|_| span.is_empty()) {
+                    self.conversation.stored_from = Some(deleted.to);
+                }
                 self.history_version += 1;
             }
             SyncMessage::Commit(patch) => {
@@ -196,7 +212,7 @@ impl Feed {
             return;
         };
         let query = replica.query();
-        if self.is_loading || self.conversation.is_awaiting_history {
+        if self.is_loading || self.conversation.asked_for.is_some() {
             return;
         }
         let stored = Span::since(self.conversation.stored_from.unwrap_or(Timestamp::MIN));
@@ -205,10 +221,9 @@ impl Feed {
         };
         // Loading past the budget would only evict what was just loaded.
         if replica.bytes() < query.config().memory() / 4 * 3 {
-            self.conversation.is_awaiting_history = true;
-            self.conversation
-                .requests
-                .push(Request::History(query.tiling().align(missing)));
+            let span = query.tiling().align(missing);
+            self.conversation.asked_for = Some(span);
+            self.conversation.requests.push(Request::History(span));
         }
     }
 

@@ -236,7 +236,7 @@ impl Gate {
             }
             // A step that is longer than the limit was a gap, and stays one.
             Cadence::Periodic(_) => {
-                let from = if span.from - between.from <= limit {
+                let from = if regime.bridges(span.from - between.from) {
                     between.from
                 } else {
                     span.from
@@ -350,8 +350,7 @@ impl Gate {
             });
         }
         for (span, _) in not_due {
-            // Nothing changes, but the window's timer is worked out again.
-            self.with_window(context, span.from, |_| {});
+            self.reset_timer(context, span.from);
         }
     }
 }

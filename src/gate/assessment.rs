@@ -157,7 +157,7 @@ fn is_spoiled(examiner: &Examiner<'_>, source: SourceId, reason: RejudgeReason) 
     match reason {
         RejudgeReason::ChannelSpoiled(channel) => falls_short(channel),
         RejudgeReason::ChannelLost(channel) => {
-            falls_short(channel) || examiner.counts(channel) && !examiner.has_evidence(source)
+            falls_short(channel) || examiner.counts(channel) && !examiner.has_evidence(source, true)
         }
         RejudgeReason::SourceCut => {
             let channels = examiner.series.source(source).channels().iter().copied();

@@ -137,12 +137,12 @@ impl<'a> Examiner<'a> {
     }
 
     /// Whether anything of the source speaks for the window, whatever its channels lack.
-    pub fn has_evidence(self, source: SourceId) -> bool {
+    pub fn has_evidence(self, source: SourceId, has_ended: bool) -> bool {
         let mut progress = Progress::default();
         for (id, requirement) in self.requirements(source) {
             self.note(id, &requirement, &mut progress);
         }
-        self.is_evidence(source, &progress, true)
+        self.is_evidence(source, &progress, has_ended)
     }
 
     #[inline]
@@ -199,11 +199,19 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    /// When a closed window falls due. Its deadline counts only time in which somebody listened, so
-    /// this is `None` while an outage holds up one that a source would be blamed for.
+    /// A deadline counts only time in which somebody listened.
+    #[inline]
+    pub fn deadline(&self, verdict: &Verdict) -> Timestamp {
+        self.series
+            .listening()
+            .after_hearing_for(verdict.close(), self.rules.terms.deadline)
+    }
+
+    /// When a closed window falls due. `None` while an outage holds up one that a source would be
+    /// blamed for.
     pub fn due_at(&self, verdict: &Verdict) -> Option<Timestamp> {
         let listening = self.series.listening();
-        let due = listening.after_hearing_for(verdict.close(), self.rules.terms.deadline);
+        let due = self.deadline(verdict);
         let is_held_up = verdict.has_blame()
             && listening
                 .open_outage()

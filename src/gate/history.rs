@@ -1,11 +1,8 @@
-//! What happens to a gate's past: it is stored, evicted and loaded, the configuration changes, and
-//! the clock is set back.
+//! A gate's past going to a store, leaving memory and coming back.
 
-use super::assessment::RejudgeReason;
-use super::ranges::{Effect, RangeChange};
-use super::{Amendment, BYTES_PER_ENTRY, Context, Gate, Policy, Record};
-use crate::model::{Config, SourceId, Span, SpanSet, Timestamp};
-use crate::series::SeriesSet;
+use super::ranges::RangeChange;
+use super::{Amendment, BYTES_PER_ENTRY, Context, Gate, Record};
+use crate::model::{Span, SpanSet, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// What a gate needs after a restart, besides its log. Its JSON is part of the store's format.
@@ -15,13 +12,15 @@ pub struct GateState {
     pub covered: Option<Span>,
     /// Changes to windows that were not loaded when they happened.
     pub(super) deferred: Vec<RangeChange>,
+    /// The latest time that had passed when the clock was last set back.
+    pub(super) lived_until: Option<Timestamp>,
 }
 
 impl GateState {
     pub fn covering(covered: Option<Span>) -> Self {
         Self {
             covered,
-            deferred: vec![],
+            ..Self::default()
         }
     }
 }
@@ -121,7 +120,7 @@ impl Gate {
         for start in starts {
             self.with_window(context, start, |window| window.resume());
         }
-        self.withdraw_the_future(context, span, None);
+        self.withdraw_the_future(context, span, false);
         for range in self.take_deferred(span) {
             self.apply_range(context, range);
         }
@@ -200,115 +199,4 @@ impl Gate {
             .weights()
             .chain(self.work.iter().map(|(start, work)| (*start, work.bytes())))
     }
-
-    /// The windows that have closed, which keep their rules when the configuration changes.
-    pub fn closed_span(&self) -> Span {
-        let covered = self.state.covered.unwrap_or_default();
-        let unclosed = self
-            .unfinished(Span::ALL)
-            .find(|record| !record.verdict().is_closed);
-        Span::new(
-            covered.from,
-            unclosed.map_or(covered.to, |record| record.span().from),
-        )
-    }
-
-    /// Follows the series into a new configuration, from the `old` one.
-    pub fn reconfigure(&mut self, context: &mut Context<'_>, old: &Config) {
-        let unclosed_from = self.closed_span().to;
-        self.ledger.policy = Policy::new(context.series);
-        self.ledger.log.note_change();
-        let ranges = context.series.source_ids().map(|source| {
-            let from = redated_from(context.series, source, old)
-                .map_or(unclosed_from, |from| from.min(unclosed_from));
-            RangeChange {
-                span: Span::since(from),
-                source,
-                effect: Effect::Rejudge(RejudgeReason::SourceChanged),
-            }
-        });
-        self.apply_ranges(
-            context,
-            ranges.collect(),
-            self.state.covered.unwrap_or_default(),
-        );
-        let starts: Vec<_> = self
-            .unfinished(Span::since(unclosed_from))
-            .map(|record| record.span().from)
-            .collect();
-        for start in starts {
-            // Nothing changes, but the window's timer is worked out by the new terms.
-            self.with_window(context, start, |_| {});
-        }
-    }
-
-    /// Follows a clock that has been set back. If that undoes a jump forwards, the jump began at
-    /// `undone_from`.
-    pub fn set_clock_back(&mut self, context: &mut Context<'_>, undone_from: Option<Timestamp>) {
-        self.follow_names(context.series);
-        let present = self.tiling().window_at(context.now);
-        self.state.covered = self
-            .state
-            .covered
-            .map(|covered| Span::new(covered.from.min(present.from), covered.to.min(present.to)));
-        self.split(present.from);
-        self.split(present.to);
-        self.withdraw_the_future(context, Span::ALL, undone_from);
-    }
-
-    /// What was decided in `span` at times that now lie ahead is decided again as the clock comes
-    /// to it. Releases stand, since their evidence does, unless they were made in an undone jump.
-    fn withdraw_the_future(
-        &mut self,
-        context: &mut Context<'_>,
-        span: Span,
-        undone_from: Option<Timestamp>,
-    ) {
-        let now = context.now;
-        let records = self
-            .ledger
-            .log
-            .records(span)
-            .filter(|record| record.verdict().is_opened && record.decided_at() > Some(now));
-        let ahead: Vec<_> = records
-            .map(|record| (record.span(), record.verdict().ready_at))
-            .collect();
-        for (span, ready_at) in ahead {
-            let was_in_jump = undone_from.is_some() && span.to > now;
-            self.with_window(context, span.from, |window| match ready_at {
-                Some(_) if !was_in_jump => window.resume(),
-                _ => window.withdraw(),
-            });
-        }
-        self.open_absent(
-            context,
-            span.clip(self.state.covered.unwrap_or_default()),
-            false,
-        );
-    }
-}
-
-/// The earliest time from which a change of `until` bears on a source or one of its channels.
-fn redated_from(series: &SeriesSet, source: SourceId, old: &Config) -> Option<Timestamp> {
-    let source = series.source(source);
-    let channels = source
-        .channels()
-        .iter()
-        .map(|id| series.channel(*id).info());
-    let pairs = channels.map(|info| {
-        (
-            old.channel(source.name(), &info.name)
-                .until
-                .map(|until| until.0),
-            info.until,
-        )
-    });
-    let pairs = pairs.chain([(
-        old.until(source.name()),
-        series.config().until(source.name()),
-    )]);
-    pairs
-        .filter(|(was, is)| was != is)
-        .flat_map(|(was, is)| was.into_iter().chain(is))
-        .min()
 }

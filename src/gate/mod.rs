@@ -17,6 +17,7 @@ mod policy;
 mod ranges;
 mod requirement;
 mod tiling;
+mod upheavals;
 mod window;
 
 pub(crate) use examiner::Examiner;
@@ -25,12 +26,12 @@ pub use log::{Amendment, Decision, Entry, Standing, WindowState};
 pub(crate) use log::{Record, Verdict, VerdictLog};
 pub(crate) use policy::Policy;
 pub use policy::Terms;
-pub(crate) use requirement::Pace;
 pub use requirement::Shortfall;
 pub use tiling::Tiling;
 
 use crate::model::{Event, Span, Timestamp};
 use crate::series::SeriesSet;
+use requirement::Pace;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use window::{Window, Work};
@@ -187,6 +188,11 @@ impl Gate {
         }
     }
 
+    /// Works a window's timer out again, when what it goes by has changed.
+    fn reset_timer(&mut self, context: &mut Context<'_>, start: Timestamp) {
+        self.with_window(context, start, |_| {});
+    }
+
     /// Makes a run end at `time`.
     fn split(&mut self, time: Timestamp) {
         let Some(work) = self
@@ -216,11 +222,15 @@ impl Gate {
             return;
         }
         let earlier = self.ledger.log.start_at(start.previous());
-        if is_at_rest(earlier)
-            && self.ledger.log.join(earlier, start)
-            && let Some(later) = self.work.remove(&start)
-            && let Some(work) = self.work.get_mut(&earlier)
-        {
+        if !is_at_rest(earlier) {
+            return;
+        }
+        let is_joined = self.ledger.log.join(earlier, start);
+        if !is_joined {
+            return;
+        }
+        let later = self.work.remove(&start);
+        if let Some((later, work)) = later.zip(self.work.get_mut(&earlier)) {
             work.keep_what_is_shared(&later);
         }
     }

@@ -28,18 +28,11 @@ impl Gate {
             return;
         }
         // Only windows that will be finished with before the next message can go in the stride.
-        let series = context.series;
-        let terms = self.ledger.policy.rules_at(series, context.now).terms;
-        let allowance = series
-            .channel_ids()
-            .map(|id| series.channel(id).allowance())
-            .max()
-            .unwrap_or_default();
-        let finished_by = quiet_until - allowance - terms.deadline - terms.debounce - width * 2;
-        let ahead = Span::new(
-            self.tiling().window_at(context.now).to,
-            self.tiling().window_at(finished_by).from,
-        );
+        let finished_to = self
+            .ledger
+            .policy
+            .undecided_from(context.series, quiet_until);
+        let ahead = Span::new(self.tiling().window_at(context.now).to, finished_to);
         if !ahead.is_empty() {
             self.state.covered = self.state.covered.map(|covered| covered.hull(ahead));
             self.open_absent(context, ahead, true);
@@ -145,8 +138,10 @@ impl Gate {
         let examiner = Examiner::new(context.series, &self.ledger.policy, first, context.now);
         let close_after = examiner.close_after();
         // Windows around the present each need timers of their own.
-        let undecided_from =
-            context.now - close_after - examiner.rules.terms.deadline - first.length();
+        let undecided_from = self
+            .ledger
+            .policy
+            .undecided_from(context.series, context.now);
         if (undecided_from..=context.now).contains(&first.from) {
             return first.to;
         }

@@ -143,6 +143,20 @@ impl Policy {
         &self.rules[series.configs().position_at(start)]
     }
 
+    /// Where the windows begin about which the clock may have more to decide at `now`, if no old data
+    /// comes.
+    pub fn undecided_from(&self, series: &SeriesSet, now: Timestamp) -> Timestamp {
+        let terms = self.rules_at(series, now).terms;
+        let allowance = series
+            .channel_ids()
+            .map(|id| series.channel(id).allowance())
+            .max()
+            .unwrap_or_default();
+        self.tiling
+            .window_at(now - allowance - terms.deadline - terms.debounce - self.tiling.width())
+            .from
+    }
+
     /// Whether any rules wait for the source only once it is established.
     pub fn may_come_to_require(&self, source: SourceId) -> bool {
         self.rules

@@ -142,7 +142,10 @@ impl Requirement {
     pub fn is_met_but_for_outages(&self, trust: Trust<'_>) -> bool {
         self.shortfall(trust).is_none()
             || self
-                .shortfall_given(trust, Some(&trust.unheard(self.owed_span)))
+                .shortfall_given(
+                    trust,
+                    Some(&trust.unheard(self.window.clip(Span::before(self.owed_span.to)))),
+                )
                 .is_none()
     }
 

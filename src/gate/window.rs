@@ -111,13 +111,8 @@ impl<'a> Window<'a> {
         self.work.is_paced = is_paced;
         self.decide(Decision::Opened);
         if self.record.span().to <= self.examiner.now {
-            let close_after = self.examiner.close_after();
-            let is_closed = self.record.span().to + close_after < self.examiner.now;
-            self.decide(if is_closed {
-                Decision::Closed(close_after)
-            } else {
-                Decision::Ended(close_after)
-            });
+            // What falls on this very instant is left to its timers, which fire after its messages.
+            self.decide_end(self.examiner.now.previous());
         }
         for source in self.examiner.series.source_ids() {
             self.rejudge(source, RejudgeReason::SourceChanged);
@@ -135,9 +130,9 @@ impl<'a> Window<'a> {
     }
 
     /// Forgets the window, since the clock is now back before what was decided about it.
-    pub fn withdraw(&mut self) {
+    pub fn withdraw(&mut self, lived_until: Timestamp) {
         self.revoke();
-        self.decide(Decision::Withdrawn);
+        self.decide(Decision::Withdrawn(lived_until));
         *self.work = Work::default();
     }
 
@@ -279,16 +274,21 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// The close follows the allowances, which may have grown since the window ended.
-    fn end_or_close(&mut self) {
-        let had_ended = self.verdict().has_ended;
+    /// Records that it has ended, or that it has closed if it had by `time`. The close follows the
+    /// allowances, which may have grown since the end.
+    fn decide_end(&mut self, time: Timestamp) {
         let close_after = self.examiner.close_after().max(self.verdict().close_after);
-        let is_closed = self.record.span().to + close_after <= self.examiner.now;
+        let is_closed = self.record.span().to + close_after <= time;
         self.decide(if is_closed {
             Decision::Closed(close_after)
         } else {
             Decision::Ended(close_after)
         });
+    }
+
+    fn end_or_close(&mut self) {
+        let had_ended = self.verdict().has_ended;
+        self.decide_end(self.examiner.now);
         if self.verdict().ready_at.is_some() {
             return;
         }
@@ -324,15 +324,12 @@ impl<'a> Window<'a> {
             .completed_at
             .filter(|_| verdict.ready_at.is_none())?;
         let Terms {
-            release,
-            debounce,
-            deadline,
-            ..
+            release, debounce, ..
         } = *self.terms();
         if release == Release::FirstComplete {
             return Some(completed_at + debounce);
         }
-        let latest = (verdict.close() + deadline).max(completed_at + debounce);
+        let latest = self.examiner.deadline(verdict).max(completed_at + debounce);
         let quiet_at = self
             .work
             .changed_at

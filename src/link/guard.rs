@@ -6,8 +6,11 @@ use crate::model::{Duration, Instant, Timestamp};
 
 /// The clocks drifting apart by less than this between two readings is no step.
 const SMALLEST_STEP: Duration = Duration::seconds(2);
-/// A wall clock that goes back by less than this is simply waited for.
-const LONGEST_STALL: Duration = Duration::SECOND;
+
+/// Whether a clock that should read `expected` has been set. Less than that is simply waited for.
+pub fn is_step(expected: Timestamp, reads: Timestamp) -> bool {
+    (reads - expected).abs() > SMALLEST_STEP
+}
 
 /// Both clocks, read at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,8 +39,14 @@ impl ClockGuard {
         let last = self.last.replace(now)?;
         let (from, to) = (last.wall, now.wall);
         let elapsed = now.steady - last.steady;
-        let moved = to - from;
-        if moved - elapsed > SMALLEST_STEP || moved < -LONGEST_STALL {
+        let expected = from + elapsed;
+        if is_step(expected, to) {
+            // Time passed as usual up to a step back. A step forwards may be a sleep that began at once.
+            let from = if to < expected {
+                from + elapsed.min(self.longest_pause)
+            } else {
+                from
+            };
             return Some(Interruption::Stepped { from, to });
         }
         (elapsed > self.longest_pause).then_some(Interruption::Paused {
@@ -85,8 +94,15 @@ mod tests {
         assert_eq!(
             after(-3600, 1),
             Some(Interruption::Stepped {
-                from: at(0),
+                from: at(1),
                 to: at(-3600)
+            })
+        );
+        assert_eq!(
+            after(1, 4),
+            Some(Interruption::Stepped {
+                from: at(4),
+                to: at(1)
             })
         );
     }

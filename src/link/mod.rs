@@ -5,7 +5,7 @@ mod guard;
 mod mqtt;
 
 pub use clock::FeedClock;
-pub use guard::{ClockGuard, Clocks};
+pub use guard::{ClockGuard, Clocks, is_step};
 pub use mqtt::{MqttSession, Publication};
 
 use crate::model::{Duration, Instant};

@@ -54,11 +54,6 @@ impl Presenter<'_> {
             }
             | State::Unjudged { .. }
             | State::NotLoaded => None,
-            // The gap began with a silent source, but now it is this channel alone.
-            State::Stale {
-                reason: GapReason::SourceSilent,
-                ..
-            } if self.query.is_source_alive(channel) => Some(Cause::Gap(GapReason::Silent)),
             State::Stale { reason, .. } => Some(Cause::Gap(reason)),
             State::Unseen => Some(why_unseen(&glance).map_or(Cause::Unseen, Cause::Gap)),
             State::Live { value, .. } => match live_words(&glance, value).0 {

@@ -125,18 +125,6 @@ impl Query<'_> {
         }
     }
 
-    /// Whether the channel's source has given a sign of life as lately as the channel should have.
-    pub fn is_source_alive(&self, id: ChannelId) -> bool {
-        let channel = self.series().channel(id);
-        let patience = channel
-            .regime()
-            .limit
-            .map(|limit| limit + channel.allowance());
-        self.heard_at(channel.source())
-            .zip(patience)
-            .is_some_and(|(heard_at, patience)| self.now() - heard_at <= patience)
-    }
-
     /// Every gap that overlaps the loaded part of `span`.
     pub fn gaps(&self, channel: ChannelId, span: Span) -> Vec<Gap> {
         self.trust(channel).gaps(span)

@@ -86,7 +86,7 @@ pub struct SourceReport {
     pub last: u64,
     /// Windows that went overdue without it.
     pub missing: u64,
-    /// Released windows that it delayed by more than the debounce.
+    /// Released windows that it held.
     pub pushed_out: u64,
     /// Of the released windows that it delayed at all.
     pub delay_p50_ms: Option<Duration>,
@@ -224,9 +224,15 @@ impl Query<'_> {
                 let delay = status.delay().unwrap_or_default().max(lead);
                 if verdict.ready_at.is_some() && delay.is_positive() {
                     report.last += count * u64::from(lead.is_positive());
-                    report.pushed_out += count * u64::from(delay > terms.debounce);
+
                     delays.push(delay);
                 }
+            }
+            for (source, _) in verdict
+                .holders(terms)
+                .filter(|_| verdict.ready_at.is_some())
+            {
+                tallies[source.index()].0.pushed_out += count;
             }
         }
         let mut reports = vec![];

@@ -2,7 +2,7 @@
 //! counted in the series.
 
 use super::{Query, Shortfall, SourceCount, Standing, Terms, Tiling, WindowState};
-use crate::gate::{Examiner, Pace, Record, Verdict};
+use crate::gate::{Examiner, Record, Verdict};
 use crate::model::{ChannelId, Duration, SourceId, Span, Timestamp};
 use std::collections::BTreeMap;
 
@@ -81,6 +81,14 @@ impl<'a> Query<'a> {
         self.known.ledger.policy.tiling()
     }
 
+    /// From this time on, windows may still be waiting for the clock.
+    pub fn undecided_from(&self) -> Timestamp {
+        self.known
+            .ledger
+            .policy
+            .undecided_from(self.series(), self.now())
+    }
+
     /// Rises whenever any window may look different.
     pub fn verdict_version(&self) -> u64 {
         self.known.ledger.log.version()
@@ -124,7 +132,7 @@ impl<'a> Query<'a> {
         counts
     }
 
-    /// Those of [`Self::windows`] that were not simply ready on time.
+    /// Those of [`Self::windows`] that have closed, and were not simply ready on time.
     pub fn troubled_windows(
         &self,
         span: Span,
@@ -138,10 +146,11 @@ impl<'a> Query<'a> {
                     .next()
                     .is_some()
             };
-            verdict.due_at.is_some()
-                || verdict.is_closed && !verdict.is_complete()
-                || verdict.revision > 0
-                || is_held()
+            verdict.is_closed
+                && (verdict.due_at.is_some()
+                    || !verdict.is_complete()
+                    || verdict.revision > 0
+                    || is_held())
         });
         troubled.map(|(span, record)| brief(span, record.verdict()))
     }
@@ -247,10 +256,9 @@ impl<'a> Query<'a> {
             .requirements(source)
             .filter_map(|(id, requirement)| Some((id, requirement.shortfall(self.trust(id))?)));
         let Some((channel, shortfall)) = short.next() else {
-            let is_all_slow = examiner
-                .requirements(source)
-                .all(|(_, requirement)| requirement.pace == Pace::Slow);
-            return if is_all_slow && self.now() < window.to {
+            let lacks_only_the_end =
+                examiner.has_evidence(source, true) && !examiner.has_evidence(source, false);
+            return if lacks_only_the_end {
                 Lack::NotYetEnded
             } else {
                 Lack::NoEvidence

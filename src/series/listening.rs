@@ -14,6 +14,14 @@ pub struct Outage {
 }
 
 impl Outage {
+    /// Whether it was a jump of the clock, which setting that back over `repeated` puts right. Then
+    /// most of it never happened, and what is left has room for the time that has run since.
+    fn is_undone_by(&self, repeated: Span) -> bool {
+        let span = self.span().clip(Span::before(repeated.to));
+        let has_room = repeated.from - span.from + Duration::SECOND >= repeated.to - span.to;
+        span.contains(repeated.from) && repeated.length() * 2 >= span.length() && has_room
+    }
+
     pub fn span(&self) -> Span {
         Span::new(self.from, self.to.unwrap_or(Timestamp::MAX))
     }
@@ -103,10 +111,9 @@ impl Listening {
     /// Ends the open outage, and returns its start.
     pub(super) fn resume(&mut self, to: Timestamp, loses: Delivery) -> Option<Timestamp> {
         let mut from = self.outages.pop_if(|outage| outage.to.is_none())?.from;
-        if let Some((reached, earlier)) = self.before_set_back.take_if(|(reached, _)| *reached < to)
-            && from < reached
-        {
-            // The clock has jumped over time that was listened to before it was set back.
+        let passed = self.before_set_back.take_if(|(reached, _)| *reached < to);
+        // The clock has jumped over time that was listened to before it was set back.
+        if let Some((reached, earlier)) = passed.filter(|(reached, _)| from < *reached) {
             *self = *earlier;
             from = reached;
         }
@@ -121,12 +128,13 @@ impl Listening {
     /// where the jump began.
     pub(super) fn set_back(&mut self, reached: Timestamp, now: Timestamp) -> Option<Timestamp> {
         let open = self.open_outage().copied();
-        let closed = self.outages.iter().rfind(|outage| outage.to.is_some());
-        let undone = closed
-            .filter(|outage| outage.span().contains(now))
-            .or(open.as_ref())
-            .map(|outage| outage.from);
-        let undone = undone.filter(|from| *from <= now);
+        let jump = self
+            .outages
+            .iter()
+            .rev()
+            .take(2)
+            .find(|outage| outage.is_undone_by(Span::new(now, reached)));
+        let undone = jump.map(|outage| outage.from);
         if undone.is_none() && self.began.is_some() && self.before_set_back.is_none() {
             self.before_set_back = Some((reached, Box::new(self.clone())));
         }

@@ -11,6 +11,7 @@ mod intake;
 mod listening;
 mod memory;
 mod names;
+mod outages;
 mod past;
 mod source;
 mod tally;
@@ -20,7 +21,7 @@ mod update;
 pub(crate) use changes::{Change, Changes};
 pub use channel::{
     Beat, CONTEXT_POINTS, Cadence, ChannelFacts, ChannelInfo, Counts, EditCount, KeptObservation,
-    Oddity, Rhythm, SetBack, SkipKind, Turn,
+    Oddity, Rhythm, SetBack, SkipKind, Turn, longest_silence,
 };
 pub(crate) use channel::{Channel, Origin, Regime, Version};
 pub use columns::Extent;

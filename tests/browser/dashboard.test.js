@@ -109,7 +109,7 @@ for (const [name, hand] of Object.entries(hands)) {
     else await press(grid).then(() => page.keyboard.press("Shift+ArrowRight"));
     await says(
       page.getByRole("tabpanel"),
-      /ready but late, 3\/3 sources.*gateway-2 came last, 2\d s after.*Debounce 3 s/,
+      /ready but late, 3\/3 sources.*Held up past its end: gateway-2 by 2\d s.*Debounce 3 s/,
     );
     await press(page.getByRole("button", { name: "4 h", exact: true }));
     await press(page.getByRole("tab", { name: "Sources" }));

@@ -280,3 +280,39 @@ fn a_brief_restart_hides_no_dead_source() {
         "source-silent"
     );
 }
+
+#[test]
+fn an_empty_store_that_was_once_opened_far_ahead_takes_present_data() {
+    let folder = Folder::new();
+    let mut config = two_sources();
+    config["retention"] = "7d".into();
+    let gate = Gate::new(&folder, &folder.path("gate.db"), &config);
+    let ahead = FakeClock::new(&folder, "+30d").start(&gate.arguments());
+    sleep(Duration::from_millis(1500));
+    drop(ahead);
+    let (server, start) = (gate.start(), now() / 1000 * 1000);
+    assert_eq!(
+        server.post(json!([full("a", start), full("b", start)])).0,
+        200
+    );
+    await_window(&server, start, "state", "ready");
+}
+
+#[test]
+fn a_first_start_with_data_and_the_clock_far_ahead_blocks_nothing() {
+    let folder = Folder::new();
+    let mut config = two_sources();
+    config["retention"] = "7d".into();
+    let gate = Gate::new(&folder, &folder.path("gate.db"), &config);
+    for _ in 0..2 {
+        let ahead = FakeClock::new(&folder, "+30d").start(&gate.arguments());
+        ahead.post(json!({ "source": "a", "channel": "x", "value": 1 }));
+        sleep(Duration::from_millis(300));
+    }
+    let (server, start) = (gate.start(), now() / 1000 * 1000 + 1000);
+    assert_eq!(
+        server.post(json!([full("a", start), full("b", start)])).0,
+        200
+    );
+    await_window(&server, start, "state", "ready");
+}

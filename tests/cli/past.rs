@@ -248,3 +248,42 @@ fn facts(report: &Json) -> (Vec<Json>, Vec<i64>) {
             .collect(),
     )
 }
+
+#[test]
+fn a_rewind_and_the_metrics_do_not_depend_on_what_is_in_memory() {
+    let folder = Folder::new();
+    let config = json!({ "window": "200ms", "debounce": "0s", "deadline": "0s", "interval": "1s", "memory": "100kB", "required": ["a"] });
+    let server = Gate::new(&folder, &folder.path("gate.db"), &config).start();
+    let first = now();
+    let mut asked = None;
+    for round in 0..40 {
+        let micros = (0..3000).map(|step| (now() - 4) * 1000 + step);
+        server.post(json!({ "source": "a", "channel": "x", "times": micros.collect::<Vec<_>>(), "values": vec![round; 3000] }));
+        if round == 10 {
+            let path = format!("/report?from={first}&to={}&knownAt={}", first + 100, now());
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            asked = Some((server.json(&path)["channels"][0]["reading"].clone(), path));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(60));
+    }
+    let (reading, path) = asked.unwrap();
+    assert!(server.json("/report")["notLoaded"][0]["to"].as_i64() > reading["observedAt"].as_i64());
+    assert_eq!(
+        (
+            &reading["state"],
+            &server.json(&path)["channels"][0]["reading"]
+        ),
+        (&json!("live"), &reading)
+    );
+
+    let at_least = ((now() - first) / 200 - 1).min(60);
+    let metrics = server.get("/metrics").1;
+    let counts = metrics.lines().filter_map(|line| {
+        line.strip_prefix("freshgate_windows{")?
+            .split(' ')
+            .nth(1)?
+            .parse::<i64>()
+            .ok()
+    });
+    assert!(counts.sum::<i64>() >= at_least, "{metrics}");
+}

@@ -348,6 +348,8 @@ fn retention_deletes_old_windows_and_refuses_their_data(folder: &Folder, store: 
         status == 400 && receipt.contains("`retention`"),
         "{receipt}"
     );
+    let (code, _, error) = run(&["wait", "--url", &server.url, "--window", &NOON.to_string()]);
+    assert!(code == 2 && error.contains("has been deleted"), "{error}");
 }
 
 fn a_store_from_elsewhere_is_refused_by_name(folder: &Folder, store: &str) {

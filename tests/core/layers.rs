@@ -98,10 +98,10 @@ fn the_browser_binary_has_no_import_cycle() {
     {
         imports.remove(&leaf);
     }
-    assert_eq!(
-        imports.keys().collect::<Vec<_>>(),
-        [&PathBuf::new(); 0],
-        "these are in a cycle, or use one"
+    assert!(
+        imports.is_empty(),
+        "these are in a cycle, or use one: {:?}",
+        imports.keys()
     );
 }
 

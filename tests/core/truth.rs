@@ -3,10 +3,12 @@
 use crate::support::{
     HOUR, MINUTE, NOON, SECOND, at, cases, config, drain, fold_file, send, span, zone,
 };
+use freshgate::engine::Interruption;
 use freshgate::model::Delivery;
 use freshgate::model::calendar::Utc;
 use freshgate::present::Presenter;
 use freshgate::query::{LastChange, Summary, TimeAxis};
+use freshgate::sync::{Opening, SyncMessage};
 use freshgate::{
     Engine, EventKind, Feed, GapReason, Input, Name, Observation, Quality, Sink, Span, State, Value,
 };
@@ -307,4 +309,117 @@ fn a_first_value_takes_back_what_was_released_on_messages_without_one() {
     );
     let kinds: Vec<_> = drain(&mut engine).iter().map(|event| event.kind).collect();
     assert_eq!(kinds, [EventKind::Ready, EventKind::Revoked]);
+}
+
+/// One source with a reading every 100 ms, in windows of a second.
+fn busy_engine() -> Engine {
+    Engine::new(config(
+        json!({ "window": "1s", "debounce": "0s", "interval": "100ms", "sources": { "a": { "channels": { "x": {} } } } }),
+    ))
+}
+
+fn stream(engine: &mut Engine, seconds: std::ops::Range<i64>) {
+    for time in (NOON + seconds.start * SECOND..NOON + seconds.end * SECOND).step_by(100) {
+        send(engine, time, "a/x", time, 1.0);
+    }
+}
+
+fn step(engine: &mut Engine, from_second: i64, to_second: i64) {
+    let [from, to] = [from_second, to_second].map(|second| at(NOON + second * SECOND));
+    engine.follow(Interruption::Stepped { from, to }, Delivery::Unconfirmed);
+    engine.resume_listening(to, Delivery::Unconfirmed);
+}
+
+#[test]
+fn no_window_inside_a_disconnected_gap_blames_its_source() {
+    for (returns_at, reason) in [(22, GapReason::Disconnected), (40, GapReason::SourceSilent)] {
+        let mut engine = busy_engine();
+        stream(&mut engine, 0..10);
+        step(&mut engine, 10, 17);
+        stream(&mut engine, returns_at..50);
+        let report = engine.report();
+        assert_eq!(report.channels[0].gaps[0].reason, reason);
+        assert_eq!(
+            report.sources[0].missing > 0,
+            reason == GapReason::SourceSilent
+        );
+    }
+}
+
+#[test]
+fn a_sensor_that_stays_dead_when_its_gateway_returns_is_blamed_alone() {
+    let mut engine = busy_engine();
+    send(&mut engine, NOON, "a/dead", NOON, 1.0);
+    stream(&mut engine, 20..25);
+    assert!(matches!(
+        engine.reading("a/dead").unwrap().state(),
+        State::Stale {
+            reason: GapReason::Silent,
+            ..
+        }
+    ));
+    assert!(
+        presenter(&engine).alerts()[0]
+            .text
+            .ends_with("though a is alive")
+    );
+}
+
+#[test]
+fn setting_the_clock_back_revokes_only_what_an_undone_jump_released() {
+    let revokes = |jumps_to, is_set_to| {
+        let mut engine = busy_engine();
+        stream(&mut engine, 0..10);
+        step(&mut engine, 10, jumps_to);
+        stream(&mut engine, jumps_to..jumps_to + 6);
+        step(&mut engine, jumps_to + 6, is_set_to);
+        drain(&mut engine)
+            .iter()
+            .any(|event| event.kind == EventKind::Revoked)
+    };
+    assert!(revokes(3610, 16), "an hour ahead for six seconds");
+    assert!(!revokes(16, 13), "six seconds of downtime");
+    assert!(!revokes(30_000, 29_900), "a night of downtime");
+}
+
+#[test]
+fn setting_the_clock_back_erases_nothing_that_was_shown() {
+    let mut engine = busy_engine();
+    stream(&mut engine, 0..10);
+    engine.handle_timeout(at(NOON + 15_500));
+    let shown = engine.report().windows;
+    step(&mut engine, 20, -3600);
+    step(&mut engine, -3595, 25);
+    stream(&mut engine, 25..30);
+    assert_eq!(
+        engine
+            .known_at(at(NOON + 15_500))
+            .query()
+            .report(Span::since(at(NOON)))
+            .windows,
+        shown
+    );
+}
+
+#[test]
+fn a_page_whose_server_gives_way_to_a_plant_judges_for_itself() {
+    let mut feed = Feed::new(json!({ "debounce": "0s", "required": ["a"] }), zone).unwrap();
+    let configs = freshgate::model::ConfigHistory::default().to_text();
+    let opening = Opening {
+        configs,
+        stored: Span::default(),
+        first_window: None,
+        now: at(NOON),
+        catalogue: Default::default(),
+    };
+    feed.receive(at(NOON), SyncMessage::Follow(Box::new(opening)))
+        .unwrap();
+    feed.link_lost(at(NOON));
+    feed.leave_server().unwrap();
+    feed.push(at(NOON), br#"{"source":"a"}"#);
+    feed.handle_timeout(at(NOON + MINUTE));
+    assert_eq!(
+        feed.poll_event().map(|event| event.kind),
+        Some(EventKind::Ready)
+    );
 }

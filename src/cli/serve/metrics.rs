@@ -2,11 +2,13 @@
 //! carry its state.
 
 use super::Shared;
+use crate::store::Store;
+use anyhow::Result;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use freshgate::query::{ChannelDetail, SourceReport};
-use freshgate::{Duration, Query, Span, Timestamp, WindowState};
+use freshgate::{Duration, Query, Replica, Span, Timestamp, WindowState};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -105,7 +107,7 @@ impl Exposition {
         );
     }
 
-    fn sources(&mut self, query: Query<'_>, recent: Span) {
+    fn silences(&mut self, query: Query<'_>) {
         let silence = |source| {
             Some((
                 query.source_name(source),
@@ -118,6 +120,9 @@ impl Exposition {
             "source",
             query.sources().filter_map(silence),
         );
+    }
+
+    fn blame(&mut self, query: Query<'_>, recent: Span) {
         let reports = query.source_reports(recent);
         let mut family = |name, help, count: fn(&SourceReport) -> u64| {
             self.family(
@@ -156,16 +161,6 @@ impl Exposition {
             "state",
             states,
         );
-        let last_ready = query
-            .windows(Span::ALL)
-            .rfind(|window| window.state == Ready);
-        let end = last_ready.map(|window| ("", seconds(window.span.to - Timestamp::EPOCH)));
-        self.family(
-            "last_ready_window_end_seconds",
-            "The end of the latest ready window.",
-            "",
-            end,
-        );
     }
 }
 
@@ -173,28 +168,54 @@ fn seconds(duration: Duration) -> f64 {
     duration.share_of(Duration::SECOND)
 }
 
-fn describe(query: Query<'_>) -> Exposition {
+fn describe(state: &mut super::State) -> Result<Exposition> {
+    state.commit()?;
+    let query = state.judge.query();
     let recent = Span::new(
         query.now() - query.tiling().width() * RECENT_WINDOWS,
         query.now(),
     );
+    let has_left_memory = !query.not_loaded(recent).is_empty();
+    let recalled = has_left_memory
+        .then(|| recall_verdicts(&mut state.store, query.tiling().align(recent), query.now()))
+        .transpose()?;
+    let verdicts = recalled.as_ref().map_or(query, Replica::query);
+
     let mut out = Exposition::default();
     out.channels(query);
-    out.sources(query, recent);
-    out.windows(query, recent);
+    out.silences(query);
+    out.blame(verdicts, recent);
+    out.windows(verdicts, recent);
+    let last_end = state
+        .store
+        .last_released()?
+        .map(|window| ("", seconds(window.to - Timestamp::EPOCH)));
+    out.family(
+        "last_ready_window_end_seconds",
+        "The end of the latest ready window.",
+        "",
+        last_end,
+    );
     out.family(
         "rejected_total",
         "Messages that could not be read.",
         "",
         [("", query.rejected() as f64)],
     );
-    out
+    Ok(out)
+}
+
+/// A replica that has the verdicts of `span`, but none of its observations.
+fn recall_verdicts(store: &mut Store, span: Span, now: Timestamp) -> Result<Replica> {
+    let span = store.whole_runs(span)?;
+    let mut replica = store.replica(now)?;
+    replica.add_history(store.verdicts(span)?);
+    replica.mark_loaded(span);
+    Ok(replica)
 }
 
 pub async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
-    let described = shared
-        .ask(|state| Ok(describe(state.judge.query().aged_to(state.now()))))
-        .await;
+    let described = shared.ask(describe).await;
     let is_up = described.is_ok();
     let mut out = described.unwrap_or_default();
     out.family(

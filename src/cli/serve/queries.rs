@@ -9,7 +9,7 @@ use anyhow::Result;
 use axum::extract::{self, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use freshgate::engine::{InboxState, Patch};
+use freshgate::engine::InboxState;
 use freshgate::model::calendar::{Utc, parse_instant};
 use freshgate::series::CONTEXT_POINTS;
 use freshgate::{Query, Replica, Span, Timestamp};
@@ -66,10 +66,19 @@ pub async fn window(
 ) -> Result<Response, Refusal> {
     let time =
         instant(&parameters, "time")?.ok_or_else(|| bad_request("name a `time` in the window"))?;
-    let read = move |query: Query<'_>| query.window_report(query.tiling().window_at(time));
-    Ok(json(
-        &answer(&shared, Span::moment(time), None, read).await?,
-    ))
+    let read = move |query: Query<'_>| {
+        query
+            .is_loaded(time)
+            .then(|| query.window_report(query.tiling().window_at(time)))
+    };
+    let window = answer(&shared, Span::moment(time), None, read).await?;
+    let gone = || {
+        (
+            StatusCode::GONE,
+            "this window is older than `retention`, and has been deleted\n".into(),
+        )
+    };
+    Ok(json(&window.ok_or_else(gone)?))
 }
 
 /// What a replica cannot read from the store.
@@ -88,24 +97,29 @@ async fn answer<T: Send + 'static>(
     let from_memory = shared.ask(move |state| {
         state.commit()?;
         let judge = &state.judge;
-        if judge
-            .unloaded_within(needs.clip(Span::since(state.deleted_to)))
-            .next()
-            .is_some()
+        // Readings rest on the history around their own moment.
+        let moment = Span::moment(known_at.map_or(judge.now(), |time| time.min(judge.now())));
+        let needs = [needs, moment].map(|span| span.clip(Span::since(state.deleted_to)));
+        if needs
+            .iter()
+            .any(|span| judge.unloaded_within(*span).next().is_some())
         {
-            return Ok(Err(Present {
-                now: judge.now(),
-                inbox: judge.inbox().clone(),
-            }));
+            return Ok(Err((
+                needs,
+                Present {
+                    now: judge.now(),
+                    inbox: judge.inbox().clone(),
+                },
+            )));
         }
         Ok(Ok(match known_at {
             Some(time) => read(judge.known_at(time.min(judge.now())).query()),
             None => read(judge.query()),
         }))
     });
-    let present = match from_memory.await? {
+    let (needs, present) = match from_memory.await? {
         Ok(answer) => return Ok(answer),
-        Err(present) => present,
+        Err(lacking) => lacking,
     };
     let from_store = shared.read(move |store| {
         let replica = replica_of(store, needs, present)?;
@@ -117,26 +131,13 @@ async fn answer<T: Send + 'static>(
     from_store.await.map_err(unavailable)
 }
 
-fn replica_of(store: &mut Store, needs: Span, present: Present) -> Result<Replica> {
-    let checkpoint = store.checkpoint()?;
-    let mut replica = Replica::new(
-        checkpoint.configs,
-        checkpoint.stored,
-        present.now.max(checkpoint.now),
-    );
-    replica.add_catalogue(Patch {
-        series: checkpoint.catalogue,
-        amendments: vec![],
-    });
+fn replica_of(store: &mut Store, needs: [Span; 2], present: Present) -> Result<Replica> {
+    let mut replica = store.replica(present.now)?;
     replica.adopt_inbox(present.inbox);
-    let kept = needs.clip(Span::since(store.deleted_to()?.unwrap_or(Timestamp::MIN)));
-    let loaded = store.latest(
-        replica.query().tiling().align(kept).clip(checkpoint.stored),
-        LARGEST_REPORT,
-    )?;
-    replica.add_history(store.history(loaded, CONTEXT_POINTS)?);
-    // The present Readings rest on the last observations.
-    replica.add_history(store.history(Span::since(checkpoint.stored.to), CONTEXT_POINTS)?);
-    replica.mark_loaded(loaded);
+    for span in needs.into_iter().filter(|span| !span.is_empty()) {
+        let loaded = store.latest(replica.query().tiling().align(span), LARGEST_REPORT)?;
+        replica.add_history(store.history(loaded, CONTEXT_POINTS)?);
+        replica.mark_loaded(loaded);
+    }
     Ok(replica)
 }

@@ -31,9 +31,7 @@ pub struct Retention {
 
 impl Retention {
     pub fn restore(config: &Config, store: &mut Store) -> Result<Self> {
-        // Windows that may still be waiting for their verdict stay.
-        let least = config.window() * 3 + config.deadline();
-        let keeps = config.retention.map(|retention| retention.0.max(least));
+        let keeps = config.retention.map(|retention| retention.0);
         Ok(Self {
             keeps,
             jumps: store.state(JUMPS_KEY)?.unwrap_or_default(),

@@ -9,7 +9,7 @@ use crate::store::{Horizon, Position, Store};
 use anyhow::{Result, ensure};
 use freshgate::engine::Interruption;
 use freshgate::formats::Decoder;
-use freshgate::link::Clocks;
+use freshgate::link::{Clocks, is_step};
 use freshgate::model::{Delivery, Instant, SpanSet};
 use freshgate::series::CONTEXT_POINTS;
 use freshgate::{Config, Duration, Judge, Span, Timestamp};
@@ -108,7 +108,7 @@ impl State {
 
     fn pass_over_downtime(&mut self) -> Result<()> {
         let (from, to) = (self.judge.now(), self.clocks.wall);
-        if from - to > COMMIT_EVERY {
+        if to < from && is_step(from, to) {
             return self.follow(Interruption::Stepped { from, to });
         }
         self.retention.note_downtime(to - from, &mut self.store)?;
@@ -134,32 +134,35 @@ impl State {
 
     fn follow(&mut self, interruption: Interruption) -> Result<()> {
         eprintln!("freshgate: {interruption}");
-        let now = interruption.times().1;
-        match interruption {
-            Interruption::Stepped { from, to } if to > from => {
-                self.retention.note_jump(to - from, &mut self.store)?
-            }
-            Interruption::Stepped { .. } => self.take_back_deletion(now)?,
-            Interruption::Paused { .. } => {}
+        if let Interruption::Stepped { from, to } = interruption
+            && to > from
+        {
+            self.retention.note_jump(to - from, &mut self.store)?;
         }
         self.judge.follow(interruption, Delivery::Unconfirmed);
         self.decoder.broker_lost();
+        self.take_back_deletion()
+    }
+
+    /// What was deleted by a clock that ran ahead is gone, but present data must be let in.
+    fn take_back_deletion(&mut self) -> Result<()> {
+        let now = self.judge.now();
+        if self.deleted_to > self.judge.query().tiling().window_at(now).from - self.config.window()
+        {
+            self.deleted_to = self.retained_from(self.retention.keeps_from(now).unwrap_or(now));
+            self.store.set_deleted_to(self.deleted_to)?;
+        }
         Ok(())
     }
 
-    /// What was deleted by a clock that ran ahead is gone, but new data for that time must be let in.
-    fn take_back_deletion(&mut self, now: Timestamp) -> Result<()> {
-        let kept_from = self
-            .judge
-            .query()
+    /// Whole windows go, and none that may still be waiting for its verdict.
+    fn retained_from(&self, time: Timestamp) -> Timestamp {
+        let query = self.judge.query();
+        query
             .tiling()
-            .window_at(self.retention.keeps_from(now).unwrap_or(now))
-            .from;
-        if kept_from < self.deleted_to {
-            self.deleted_to = kept_from;
-            self.store.set_deleted_to(kept_from)?;
-        }
-        Ok(())
+            .window_at(time)
+            .from
+            .min(query.undecided_from())
     }
 
     /// Whether time has been interrupted since the last call. Links must then start afresh.
@@ -302,8 +305,8 @@ impl State {
         else {
             return Ok(());
         };
-        let kept_from = self.judge.query().tiling().window_at(kept_from).from;
-        if kept_from > self.deleted_to {
+        let kept_from = self.retained_from(kept_from);
+        if kept_from > self.deleted_to && self.store.extent()?.is_some() {
             self.deleted_to = self.store.delete_before(kept_from)?;
             self.judge.drop_deleted(self.deleted_to);
         }

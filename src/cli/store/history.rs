@@ -96,6 +96,11 @@ impl Store {
         )
     }
 
+    pub fn last_released(&mut self) -> Result<Option<Span>> {
+        let sql = format!("{SELECT_WINDOWS} AND released = 1 ORDER BY window_start DESC LIMIT 1");
+        self.first(&sql, &cells![DEFAULT_GATE], |row| row.span(0))
+    }
+
     /// The first window or run that overlaps `span` and is not released.
     pub fn first_unreleased(&mut self, span: Span) -> Result<Option<Span>> {
         let from = self.whole_runs(span)?.from;
@@ -126,7 +131,7 @@ impl Store {
         }
         Ok(Patch {
             series,
-            amendments: vec![self.verdicts(DEFAULT_GATE, span)?],
+            ..self.verdicts(span)?
         })
     }
 
@@ -168,8 +173,8 @@ impl Store {
     }
 
     /// The whole record of each window or run that starts in `span`.
-    fn verdicts(&mut self, gate: &str, span: Span) -> Result<Vec<Amendment>> {
-        let parameters = cells![gate, span.from, span.to];
+    pub fn verdicts(&mut self, span: Span) -> Result<Patch> {
+        let parameters = cells![DEFAULT_GATE, span.from, span.to];
         let sql = format!(
             "{SELECT_WINDOWS} AND window_start >= $2 AND window_start < $3 ORDER BY window_start"
         );
@@ -196,6 +201,9 @@ impl Store {
             entries.append(&mut row.json(2)?);
             Ok(())
         })?;
-        Ok(records)
+        Ok(Patch {
+            series: SeriesUpdate::default(),
+            amendments: vec![records],
+        })
     }
 }

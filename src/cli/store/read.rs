@@ -4,11 +4,11 @@ use super::cell::cells;
 use super::write::{CONFIGS_KEY, LISTENING_KEY, gate_key};
 use super::{Position, Store};
 use anyhow::{Context, Result, ensure};
-use freshgate::engine::Checkpoint;
+use freshgate::engine::{Checkpoint, Patch};
 use freshgate::gate::DEFAULT_GATE;
 use freshgate::model::{ChannelId, ConfigHistory, SourceId};
 use freshgate::series::{SeriesUpdate, Session, SourceUpdate};
-use freshgate::{Event, Span, Timestamp};
+use freshgate::{Event, Replica, Span, Timestamp};
 
 /// The most events that one call gives.
 pub const MOST_EVENTS: u64 = 1000;
@@ -45,6 +45,21 @@ impl Store {
             rejected: self.meta("rejected")?.unwrap_or(0),
             now: self.meta("now")?.unwrap_or(Timestamp::MIN),
         })
+    }
+
+    /// A replica with no history loaded, at `now` or else at the last commit if that is later.
+    pub fn replica(&mut self, now: Timestamp) -> Result<Replica> {
+        let checkpoint = self.checkpoint()?;
+        let mut replica = Replica::new(
+            checkpoint.configs,
+            checkpoint.stored,
+            now.max(checkpoint.now),
+        );
+        replica.add_catalogue(Patch {
+            series: checkpoint.catalogue,
+            amendments: vec![],
+        });
+        Ok(replica)
     }
 
     fn catalogue(&mut self) -> Result<SeriesUpdate> {

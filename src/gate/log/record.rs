@@ -115,12 +115,7 @@ impl Record {
         let mut from = run.from;
         for to in ends {
             let part = self.part(Span::new(from, to), tiling);
-            // After the clock is set back, an entry may be dated earlier than those before it.
-            let known = part
-                .entries
-                .iter()
-                .rposition(|entry| entry.0 <= time)
-                .map_or(0, |last| last + 1);
+            let known = part.known_by(time);
             parts.push(if known == part.len() {
                 part
             } else {
@@ -129,6 +124,16 @@ impl Record {
             from = to;
         }
         parts
+    }
+
+    /// How many entries had been made by `time`. A time that came twice means the first.
+    fn known_by(&self, time: Timestamp) -> usize {
+        let is_later = |entry: &Entry| matches!(entry.1, Decision::Withdrawn(lived_until) if time <= lived_until);
+        let then = &self.entries[..self.entries.iter().position(is_later).unwrap_or(self.len())];
+        // After the clock is set back, an entry may be dated earlier than those before it.
+        then.iter()
+            .rposition(|entry| entry.0 <= time)
+            .map_or(0, |last| last + 1)
     }
 
     /// The two as one run, if the decisions about `next` follow the same pattern.

@@ -41,8 +41,9 @@ pub enum Standing {
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
     Opened,
-    /// The clock was set back to before it, so it is as if it had not been opened.
-    Withdrawn,
+    /// The clock was set back to before it, so it is as if it had not been opened. With the
+    /// latest time that had passed by then, up to which the entries before this one still hold.
+    Withdrawn(Timestamp),
     NotRequired(SourceId),
     Missing(SourceId),
     Unheard(SourceId),
@@ -122,7 +123,7 @@ impl Verdict {
     pub(super) fn apply(&mut self, at: Timestamp, decision: Decision) {
         match decision {
             Decision::Opened => self.is_opened = true,
-            Decision::Withdrawn => {
+            Decision::Withdrawn(_) => {
                 *self = Self {
                     revision: self.revision,
                     ..Self::new(self.span)

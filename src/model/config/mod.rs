@@ -219,7 +219,7 @@ impl Config {
         Some(self.sources.get(source)?.until?.0)
     }
 
-    pub fn heartbeat(&self, source: &str) -> Option<Duration> {
+    pub(crate) fn heartbeat(&self, source: &str) -> Option<Duration> {
         Some(self.sources.get(source)?.heartbeat?.0)
     }
 

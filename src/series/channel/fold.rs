@@ -160,7 +160,7 @@ impl Channel {
             let time = first.point.event_time();
             let place = self.usable.seek_exact(time);
             let next_usable = self.usable.get(place);
-            let next_bad = self.bad.from_exact(time);
+            let next_bad = self.bad.at_or_after(time);
             let next = match (next_usable, next_bad) {
                 (Some(usable), Some(bad)) if bad.event_time() < usable.event_time() => Some(bad),
                 _ => next_usable.or(next_bad),
@@ -277,19 +277,21 @@ impl Channel {
         after: Option<Timestamp>,
     ) {
         let regime = self.regimes.at(first.time);
-        let Some(limit) = regime.limit.filter(|_| regime.is_periodic()) else {
+        if !regime.is_periodic() || regime.limit.is_none() {
             return;
-        };
-        let was_gap = after.unwrap_or(first.received - self.allowance()) - before > limit;
-        let goes_on_filling =
-            first.received - first.time > limit && self.filled_late.contains(before.previous());
+        }
+        let was_gap = !regime.bridges(after.unwrap_or(first.received - self.allowance()) - before);
+        let goes_on_filling = !regime.bridges(first.received - first.time)
+            && self.filled_late.contains(before.previous());
         if was_gap || goes_on_filling {
-            let from = if first.time - before <= limit {
+            let from = if regime.bridges(first.time - before) {
                 before
             } else {
                 first.time
             };
-            let to = after.filter(|after| *after - last <= limit).unwrap_or(last);
+            let to = after
+                .filter(|after| regime.bridges(*after - last))
+                .unwrap_or(last);
             self.filled_late.add(Span::new(from, to.max(from.next())));
         }
     }

@@ -20,7 +20,7 @@ impl Channel {
         let columns = [&self.usable, &self.bad];
         self.versions.retain_in(span, |time| {
             columns.iter().any(|kept| {
-                kept.from_exact(time)
+                kept.at_or_after(time)
                     .is_some_and(|point| point.event_time() == time)
             })
         });

@@ -3,7 +3,6 @@
 //! A channel knows nothing of the present moment or of its source's signs of life. How far its
 //! observations can be trusted is for [`super::Trust`] to say.
 
-mod breaks;
 mod edits;
 mod fold;
 mod lateness;
@@ -17,8 +16,8 @@ pub use edits::EditCount;
 pub(super) use fold::Folding;
 pub(crate) use fold::Origin;
 pub use packing::KeptObservation;
-pub use regimes::Cadence;
 pub(crate) use regimes::Regime;
+pub use regimes::{Cadence, longest_silence};
 pub use rhythm::{Beat, Rhythm, Turn};
 pub(crate) use versions::Version;
 
@@ -358,11 +357,7 @@ impl Channel {
     /// Whether a step added at its end would be neither a gap nor news about its rhythm.
     #[inline(always)]
     pub fn expects_step(&self, step: Span) -> bool {
-        let is_in_time = !step.is_empty()
-            && self
-                .regime()
-                .limit
-                .is_some_and(|limit| step.length() <= limit);
+        let is_in_time = !step.is_empty() && self.regime().bridges(step.length());
         is_in_time && (!self.needs_rhythm || self.facts.rhythm.expects(step))
     }
 

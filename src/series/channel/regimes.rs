@@ -104,6 +104,13 @@ impl Declaration {
     }
 }
 
+/// How long its source may be quiet with a channel's value still holding, if that is on change.
+pub fn longest_silence(config: &Config, source: &str, facts: &ChannelFacts) -> Option<Duration> {
+    let regime =
+        Declaration::of(config, source, &facts.name).regime(Timestamp::MIN, facts, Beat::Unknown);
+    regime.limit.filter(|_| regime.cadence == Cadence::OnChange)
+}
+
 /// A regime for every time.
 #[derive(Clone, PartialEq)]
 pub struct Regimes {

@@ -236,7 +236,7 @@ impl Columns {
 
     /// The first point at or after `time`, to the nanosecond.
     #[inline]
-    pub fn from_exact(&self, time: EventTime) -> Option<Point> {
+    pub fn at_or_after(&self, time: EventTime) -> Option<Point> {
         if self.last_time()? < time.millis {
             None
         } else {
@@ -246,14 +246,14 @@ impl Columns {
 
     /// The point that follows `point`, which need not be one of these.
     pub fn after(&self, point: &Point) -> Option<Point> {
-        self.from_exact(EventTime {
+        self.at_or_after(EventTime {
             millis: point.time,
             nanos: point.tag.nanos() + 1,
         })
     }
 
     pub fn first_in(&self, span: Span) -> Option<Point> {
-        self.from_exact(span.from.into())
+        self.at_or_after(span.from.into())
             .filter(|point| point.time < span.to)
     }
 

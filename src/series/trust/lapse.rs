@@ -31,7 +31,7 @@ impl Lapse {
     /// After a last word at `time`, whose age counts from `age_origin`.
     #[inline]
     fn by_age(time: Timestamp, age_origin: Timestamp, regime: &Regime) -> Self {
-        let Some(limit) = regime.limit else {
+        let Some((limit, stale_at)) = regime.limit.zip(regime.expiry(age_origin)) else {
             return Self {
                 from: time,
                 ..Self::NEVER
@@ -41,7 +41,7 @@ impl Lapse {
         Self {
             from: time,
             due_at: time + step,
-            stale_at: (age_origin + limit).next(),
+            stale_at,
             by_outage: false,
         }
     }
@@ -140,7 +140,7 @@ impl Trust<'_> {
         let mut last_sign = time;
         for stretch in &stretches[stretches.partition_point(|stretch| stretch.to < time)..] {
             let regime = self.holding_regime(stretch.from.previous());
-            if stretch.from - last_sign > regime.limit.unwrap_or_default() {
+            if stretch.from > last_sign && !regime.bridges(stretch.from - last_sign) {
                 return Self::silence_after(last_sign, last_sign, regime);
             }
             last_sign = stretch.to;

@@ -12,6 +12,7 @@
 mod coverage;
 mod lapse;
 mod reasons;
+mod steps;
 mod summary;
 
 pub use coverage::Basis;
@@ -157,6 +158,9 @@ impl<'a> Trust<'a> {
 
     /// The Reading at present.
     pub fn reading(&self) -> Reading {
+        if self.series.unloaded.contains(self.now) {
+            return Reading::without_value(State::NotLoaded);
+        }
         let Some((point, lapse)) = self.current() else {
             return self.reading_of(None, None, self.channel.bad.last());
         };

@@ -4,6 +4,8 @@ use super::Trust;
 use crate::model::{Duration, Gap, GapReason, Span, SpanSet, Timestamp};
 use crate::series::{Cadence, Regime, SkipKind};
 
+const LONGEST_RECONNECT: Duration = Duration::MINUTE;
+
 /// What a channel may have sent in some span while nobody was listening.
 pub struct Unheard {
     /// The time that it would have vouched for.
@@ -30,7 +32,9 @@ impl Trust<'_> {
                 .is_empty()
         };
         let is_open = to.is_none();
-        let reason = if self.is_down_to_outage(span, is_open, regime, bad.is_some()) {
+        let is_deaf_now = is_open && self.series.listening.open_outage().is_some();
+        let reason = if is_deaf_now || self.is_down_to_outage(span, is_open, regime, bad.is_some())
+        {
             GapReason::Disconnected
         } else if bad.is_some() {
             GapReason::BadQuality
@@ -56,6 +60,7 @@ impl Trust<'_> {
         }
     }
 
+    /// Whether nobody listening explains a gap. Its reason and the gate both go by this.
     fn is_down_to_outage(
         &self,
         gap: Span,
@@ -63,9 +68,6 @@ impl Trust<'_> {
         regime: &Regime,
         holds_bad: bool,
     ) -> bool {
-        if is_open && self.series.listening.open_outage().is_some() {
-            return true;
-        }
         let patience = regime.limit.unwrap_or_default() + self.channel.allowance();
         if let Some(set_back) = self
             .channel
@@ -80,7 +82,7 @@ impl Trust<'_> {
             return false;
         }
         if regime.cadence != Cadence::OnChange {
-            return self.does_outage_explain(gap, is_open, patience);
+            return self.does_outage_explain(gap, patience);
         }
         let held = self.channel.usable.before(gap.from.next());
         let Some(held) = held.filter(|held| !holds_bad && self.hold_lapse(held).by_outage) else {
@@ -97,13 +99,12 @@ impl Trust<'_> {
             .stretches
             .holes(Span::new(silence.from, gap.to));
         silences.all(|silence| {
-            silence.length() <= patience
-                || self.does_outage_explain(silence, is_open && silence.to == gap.to, patience)
+            silence.length() <= patience || self.does_outage_explain(silence, patience)
         })
     }
 
     /// A short break does not excuse a channel that was also silent for long while we listened.
-    fn does_outage_explain(&self, silence: Span, is_open: bool, patience: Duration) -> bool {
+    fn does_outage_explain(&self, silence: Span, patience: Duration) -> bool {
         // What was measured just before an outage may have been on its way when that began.
         let arrivals = Span::new(silence.from, silence.to + self.channel.allowance());
         let deaf: Duration = self
@@ -113,8 +114,8 @@ impl Trust<'_> {
             .map(Span::length)
             .sum();
         let heard = silence.length() - deaf;
-        // One that has come back is forgiven the time it took to reconnect.
-        deaf.is_positive() && (heard <= patience || !is_open && heard <= deaf)
+        // A sender that backs off may take as long to reconnect as the outage lasted.
+        deaf.is_positive() && heard <= patience + deaf.min(LONGEST_RECONNECT)
     }
 
     /// Whether the next word may still be on its way.
@@ -142,7 +143,10 @@ impl Trust<'_> {
         let is_silent_now = source
             .heard_at()
             .is_none_or(|heard_at| self.now - heard_at > limit);
-        is_open && is_silent_now || silences.any(|silence| silence.length() > limit)
+        // An open gap is the channel's own once its source has been back for a while.
+        let still_counts = |silence: &Span| !is_open || silence.to > self.now - limit;
+        is_open && is_silent_now
+            || silences.any(|silence| silence.length() > limit && still_counts(&silence))
     }
 
     /// What may have been lost to `span` because nobody was listening.
@@ -177,17 +181,33 @@ impl Trust<'_> {
             unheard
                 .spans
                 .add(Span::new(due(due_before(lost.from)), due(due_before(lost.to))).clip(span));
-            let inside = lost.clip(span);
-            unheard.observations += (due_before(inside.to) - due_before(inside.from)).max(0) as u64;
         }
-        if regime.cadence == Cadence::OnChange && !self.series.listening.outages.is_empty() {
-            for gap in self
-                .gaps(span)
+        // A gap that is down to an outage is excused whole, with the time that reconnecting took.
+        if !self.series.listening.outages.is_empty() {
+            let closed = self
+                .closed_gaps(span)
                 .iter()
-                .filter(|gap| gap.reason == GapReason::Disconnected)
-            {
-                unheard.spans.add(gap.span(Timestamp::MAX).clip(span));
+                .map(|gap| (*gap, false))
+                .collect::<Vec<_>>();
+            let open = self
+                .open_gap_within(span)
+                .map(|from| (Span::new(from, self.now), true));
+            for (gap, is_open) in closed.into_iter().chain(open) {
+                let holds_bad = self.channel.bad.first_in(gap).is_some();
+                // A silence that only goes on for too long afterwards takes no excuse back.
+                let so_far = gap.clip(Span::before(span.to));
+                let is_explained = |gap| self.is_down_to_outage(gap, is_open, regime, holds_bad);
+                if is_explained(gap) || is_explained(so_far) {
+                    unheard
+                        .spans
+                        .add(Span::new(gap.from + reach, gap.to).clip(span));
+                }
             }
+        }
+        if reach.is_positive() {
+            let due_in =
+                |part: &Span| ((part.length() + reach - Duration::MILLISECOND) / reach) as u64;
+            unheard.observations = unheard.spans.spans().iter().map(due_in).sum();
         }
         unheard
     }

@@ -58,16 +58,22 @@ impl PageClock {
             wall: Timestamp::from_millis(js_sys::Date::now() as i64),
             steady: monotonic(),
         };
-        let from = self.latest.wall;
+        let Clocks {
+            wall: from,
+            steady: last_steady,
+        } = self.latest;
         self.latest = Clocks {
             wall: host_time.unwrap_or(own.wall),
             ..own
         };
         let of_computer = self.own_guard.check(own);
+        // It may also stand still, which is no step back.
+        let has_moved =
+            self.latest.wall < from || self.latest.wall - from > own.steady - last_steady;
         let of_host = self
             .host_guard
             .check(self.latest)
-            .filter(|_| carries_feed_time);
+            .filter(|_| carries_feed_time && has_moved);
         let interruption = match host_time {
             None => of_computer,
             Some(to) => of_host.or(of_computer.map(|_| Interruption::Paused {

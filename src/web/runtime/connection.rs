@@ -264,7 +264,7 @@ impl Connection {
             Some(Protocol::Plain) | None => {
                 if is_connecting {
                     self.note_listening(now);
-                    feed.link_restored(now.wall);
+                    feed.leave_server().map_err(|cause| sentence(&cause))?;
                 }
                 with_bytes(data, LARGEST_MESSAGE, |frame| feed.push(now.wall, frame));
                 Ok(())

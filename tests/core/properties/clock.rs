@@ -102,14 +102,16 @@ fn readings_age_and_windows_are_judged_after_a_step_either_way() {
                 .window_at(at(wall - 2 * WINDOW))
                 .map(|window| window.brief.state);
             if plant.listed().count() > 0 && plant.listed().all(|kind| kind != Kind::OnChange) {
-                prop_assert_eq!(
-                    recent,
-                    Some(if dies {
-                        WindowState::Overdue
-                    } else {
-                        WindowState::Ready
-                    })
-                );
+                // A slow channel alone has not yet been quiet for longer than a long step explains.
+                let is_excused = step > 0
+                    && plant.listed().all(|kind| kind == Kind::Slow)
+                    && recent == Some(WindowState::Unknown);
+                let expected = if dies {
+                    WindowState::Overdue
+                } else {
+                    WindowState::Ready
+                };
+                prop_assert!(recent == Some(expected) || dies && is_excused, "{recent:?}");
             }
             Ok(())
         },

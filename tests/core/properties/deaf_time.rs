@@ -28,13 +28,7 @@ fn an_outage_is_charged_to_no_source() {
             // The plant itself falls silent at the end.
             let report = site.judge.query().report(span(NOON, NOON + END));
             for source in &report.sources {
-                // Under `first-complete` the slowest source pushes windows out with no outage at all.
-                let pushed_out = if plant.is_settled {
-                    source.pushed_out
-                } else {
-                    0
-                };
-                prop_assert_eq!((source.missing, pushed_out), (0, 0), "{}", source.id);
+                prop_assert_eq!((source.missing, source.pushed_out), (0, 0), "{}", source.id);
             }
             for gap in report
                 .channels

@@ -21,7 +21,7 @@ impl Store {
         self.create_tables()?;
         self.save_configs(&config.clone().into())?;
 
-        let mut names = self.read_old_names()?;
+        let mut names = self.read_old_names(config)?;
         self.migrate_signals(&mut names)?;
         self.migrate_windows(config, &mut names)?;
         self.rebuild_presence(config, &mut names)?;

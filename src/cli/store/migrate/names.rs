@@ -3,11 +3,10 @@
 use crate::store::Store;
 use crate::store::cell::cells;
 use anyhow::{Context, Result, ensure};
-use freshgate::model::config::Mode;
-use freshgate::model::{ChannelId, SourceId, SpanSet};
+use freshgate::model::{ChannelId, Delivery, SourceId, SpanSet};
 use freshgate::series::{
     Beat, CONTEXT_POINTS, ChannelFacts, ChannelTallies, Counts, Rhythm, SeriesUpdate, SourceFacts,
-    SourceUpdate, Turn,
+    SourceUpdate, Turn, longest_silence,
 };
 use freshgate::{Config, Duration, Span, Timestamp};
 use serde::Deserialize;
@@ -79,7 +78,7 @@ impl Names {
 }
 
 impl Store {
-    pub(super) fn read_old_names(&mut self) -> Result<Names> {
+    pub(super) fn read_old_names(&mut self, config: &Config) -> Result<Names> {
         let mut names = Names::default();
         let began = self.meta("first_arrival")?;
         let sql = "SELECT id, memo FROM freshgate_channels ORDER BY id";
@@ -91,6 +90,12 @@ impl Store {
                 "the store has lost one of its channels"
             );
             self.add_old_channel(&mut names, id, old, began)?;
+        }
+        // Schema 1 did not record how a channel was delivered, so with a broker the worst is assumed.
+        if config.mqtt.is_some() {
+            for (_, facts) in &mut names.series.channels {
+                facts.delivery = Delivery::Unconfirmed;
+            }
         }
         for old in self.rows(
             "SELECT memo FROM freshgate_sources ORDER BY source",
@@ -181,16 +186,6 @@ impl Store {
         }
         Ok(())
     }
-}
-
-/// How long a source may be quiet with this channel's value still holding, if it is on change.
-fn longest_silence(config: &Config, source: &str, facts: &ChannelFacts) -> Option<Duration> {
-    let own = config.channel(source, &facts.name);
-    let is_on_change = facts.sends_on_change || own.mode == Some(Mode::OnChange);
-    own.stale
-        .unwrap_or_default()
-        .limit(config.heartbeat(source))
-        .filter(|_| is_on_change)
 }
 
 /// The intervals that were inferred stay, so that stored gaps stay too.

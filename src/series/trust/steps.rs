@@ -1,14 +1,29 @@
-//! Keeps the list of a periodic channel's closed gaps in step with its observations.
+//! The rule for the steps of a periodic channel, and the list of closed gaps that it keeps up to date.
 //!
 //! A step between two usable observations is a gap if it is longer than the limit, or if a bad
 //! observation lies in it.
 
-use super::Channel;
-use crate::model::{Duration, Span, order};
+use crate::model::{Duration, Span, Timestamp, order};
+use crate::series::{Channel, Regime};
+
+impl Regime {
+    /// When a word from `time` has become too old. `None` where there is no limit.
+    #[inline(always)]
+    pub fn expiry(&self, time: Timestamp) -> Option<Timestamp> {
+        self.limit.map(|limit| (time + limit).next())
+    }
+
+    /// Whether there is a limit, and a word is not yet too old when the next comes `step` later.
+    #[inline(always)]
+    pub fn bridges(&self, step: Duration) -> bool {
+        self.expiry(Timestamp::EPOCH)
+            .is_some_and(|expiry| Timestamp::EPOCH + step < expiry)
+    }
+}
 
 impl Channel {
     /// Finds again the gaps that start in `span`.
-    pub(super) fn find_breaks(&mut self, span: Span) {
+    pub(in crate::series) fn find_breaks(&mut self, span: Span) {
         let mut found = self.long_steps(span);
         found.extend(self.steps_across_bad(span));
         order::sort(&mut found);
@@ -21,13 +36,13 @@ impl Channel {
     /// Whether no step in `span` is a gap, given that none is longer than `longest`. This is
     /// quick, and may say no where [`Self::find_breaks`] would find none.
     #[inline]
-    pub(super) fn is_plainly_unbroken(&self, span: Span, longest: Duration) -> bool {
+    pub(in crate::series) fn is_plainly_unbroken(&self, span: Span, longest: Duration) -> bool {
         let regime = self.regime();
         let is_in_one_regime = regime.from <= span.from;
         let has_bad = self.bad.last_time().is_some_and(|last| last >= span.from);
         is_in_one_regime
             && (!regime.is_periodic()
-                || !has_bad && regime.limit.is_none_or(|limit| longest <= limit))
+                || !has_bad && (regime.limit.is_none() || regime.bridges(longest)))
     }
 
     fn long_steps(&self, span: Span) -> Vec<Span> {
