@@ -135,14 +135,14 @@ impl Fold {
         is_snapshot: bool,
     ) {
         let received = version.point.received;
-        if let Some(staged) = self.staged.get_mut(id.index())
-            && staged.may_defer(self.series.channel(id), &version)
-            && !is_snapshot
-            && (received == self.now
-                || !self.has_news
-                    && self.changes.is_empty()
-                    && gates.iter().all(|gate| received <= gate.next_timeout()))
-        {
+        let mut may_defer = self.may_defer(gates, id, &version);
+        if !may_defer && received > self.timers_reached {
+            // Folding what came before finds out how much can be deferred from here on.
+            self.arrive(gates, received);
+            may_defer = self.may_defer(gates, id, &version);
+        }
+        if may_defer && !is_snapshot {
+            let staged = &mut self.staged[id.index()];
             if staged.batch.is_empty() {
                 self.staged_channels.push(id);
             }
@@ -155,6 +155,20 @@ impl Fold {
             staged.origin = Origin::Snapshot;
         }
         staged.batch.push(version);
+    }
+
+    #[inline(always)]
+    fn may_defer(&self, gates: &[Gate], id: ChannelId, version: &Version) -> bool {
+        let received = version.point.received;
+        let is_quiet = || {
+            !self.has_news
+                && self.changes.is_empty()
+                && gates.iter().all(|gate| received <= gate.next_timeout())
+        };
+        self.staged
+            .get(id.index())
+            .is_some_and(|staged| staged.may_defer(self.series.channel(id), version))
+            && (received == self.now || is_quiet())
     }
 
     /// The channel's share of the arrival at `received`, which will not be deferred.

@@ -2,7 +2,7 @@
 
 use super::assessment::RejudgeReason;
 use super::ranges::{Effect, RangeChange};
-use super::{Context, Examiner, Gate, Pace};
+use super::{Context, Examiner, Gate};
 use crate::model::{ChannelId, SourceId, Span, Timestamp, order};
 use crate::series::{Cadence, Change, Changes, SeriesSet};
 
@@ -279,15 +279,9 @@ impl Gate {
         time: Timestamp,
     ) -> (u64, Timestamp) {
         let window = self.tiling().window_at(time);
-        let room =
-            match Examiner::new(series, &self.ledger.policy, window, time).requirement(channel) {
-                None => u64::MAX,
-                Some(requirement) if requirement.pace == Pace::Slow => 0,
-                Some(requirement) => match requirement.lacking(series.channel(channel)) {
-                    0 if requirement.shortfall(series.trust(channel, time)).is_none() => u64::MAX,
-                    lacking => lacking.saturating_sub(1),
-                },
-            };
+        let requirement =
+            Examiner::new(series, &self.ledger.policy, window, time).requirement(channel);
+        let room = requirement.map_or(u64::MAX, |owed| owed.room(series.trust(channel, time)));
         (room, window.to)
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// Why a source's standing may have changed. Its JSON is part of the store's format.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RejudgeReason {
     /// The channel has more to show.
@@ -29,6 +29,15 @@ pub enum RejudgeReason {
 }
 
 impl RejudgeReason {
+    /// A reason that covers this one for every channel of the source, if there is one.
+    pub fn for_whole_source(self) -> Option<Self> {
+        match self {
+            Self::ChannelGained(_) | Self::SourceGained => Some(Self::SourceGained),
+            Self::ChannelChanged(_) | Self::SourceChanged => Some(Self::SourceChanged),
+            _ => None,
+        }
+    }
+
     /// Whether it can take a release back.
     pub fn spoils_evidence(self) -> bool {
         matches!(
@@ -38,6 +47,7 @@ impl RejudgeReason {
     }
 }
 
+#[derive(Clone)]
 pub struct Assessment {
     pub standing: Standing,
     pub progress: Progress,

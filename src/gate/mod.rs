@@ -31,7 +31,6 @@ pub use tiling::Tiling;
 
 use crate::model::{Event, Span, Timestamp};
 use crate::series::SeriesSet;
-use requirement::Pace;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use window::{Window, Work};

@@ -1,10 +1,16 @@
 //! Changes that bear on a span of windows, which may hold runs and history that is not loaded.
 
-use super::assessment::{RejudgeReason, assess};
-use super::{Context, Examiner, Gate, Record};
+use super::assessment::{Assessment, RejudgeReason, assess};
+use super::examiner::Progress;
+use super::{Context, Examiner, Gate, Record, Standing, Verdict};
 use crate::model::{SourceId, Span, SpanSet, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+/// A few changes are cheaper by their channels than by examining their sources afresh.
+const MOST_APPLIED_SINGLY: usize = 16;
+/// From this many channels on, an assessment is worth keeping as a precedent.
+const WIDE_SOURCE: usize = 32;
 
 /// Its JSON is part of the store's format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,7 +20,7 @@ pub struct RangeChange {
     pub effect: Effect,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
     Rejudge(RejudgeReason),
@@ -23,12 +29,50 @@ pub enum Effect {
 }
 
 impl Effect {
+    fn for_whole_source(self) -> Option<Self> {
+        match self {
+            Self::Rejudge(reason) => reason.for_whole_source().map(Self::Rejudge),
+            Self::Correct => Some(self),
+        }
+    }
+
     pub fn reaches_released(self) -> bool {
         match self {
             Self::Rejudge(reason) => reason.spoils_evidence(),
             Self::Correct => true,
         }
     }
+}
+
+/// All that an assessment goes by, besides the series.
+#[derive(Clone, Copy, PartialEq)]
+struct Circumstances {
+    standing: Standing,
+    progress: Option<Progress>,
+    /// `None` until it has ended, and then whether it has closed.
+    is_closed: Option<bool>,
+    is_opened: bool,
+    is_released: bool,
+}
+
+impl Circumstances {
+    fn of(verdict: &Verdict, source: SourceId, progress: Option<Progress>) -> Self {
+        Self {
+            standing: verdict.status(source).standing,
+            progress,
+            is_closed: verdict.has_ended.then_some(verdict.is_closed),
+            is_opened: verdict.is_opened,
+            is_released: verdict.ready_at.is_some(),
+        }
+    }
+}
+
+/// An assessment that also holds for the following windows, up to a time, in like circumstances. It
+/// spares a wide, steady source from being examined in each window that others have data in.
+struct Precedent {
+    before: Circumstances,
+    assessment: Assessment,
+    until: Timestamp,
 }
 
 impl Gate {
@@ -39,27 +83,32 @@ impl Gate {
         ranges: Vec<RangeChange>,
         within: Span,
     ) {
-        // Many channels of a source may correct the same windows.
-        let mut corrections = BTreeMap::<SourceId, SpanSet>::new();
+        // Many channels of a source may bear on the same windows, which are then visited once.
+        let are_many = ranges.len() > MOST_APPLIED_SINGLY;
+        let mut merged = BTreeMap::<_, SpanSet>::new();
         for range in ranges {
             let span = range.span.clip(within);
             if span.is_empty() {
                 continue;
             }
             let span = self.tiling().align(span);
-            match range.effect {
-                Effect::Rejudge(_) => self.apply_range(context, RangeChange { span, ..range }),
-                Effect::Correct => corrections.entry(range.source).or_default().add(span),
+            match range
+                .effect
+                .for_whole_source()
+                .filter(|effect| are_many || *effect == Effect::Correct)
+            {
+                Some(effect) => merged.entry((effect, range.source)).or_default().add(span),
+                None => self.apply_range(context, RangeChange { span, ..range }),
             }
         }
-        for (source, spans) in corrections {
+        for ((effect, source), spans) in merged {
             for &span in spans.spans() {
                 self.apply_range(
                     context,
                     RangeChange {
                         span,
                         source,
-                        effect: Effect::Correct,
+                        effect,
                     },
                 );
             }
@@ -85,9 +134,12 @@ impl Gate {
             }
             Effect::Rejudge(_) => self.unfinished(range.span).map(span_of).collect(),
         };
+        let mut precedent = None;
         for run in runs {
             match range.effect {
-                Effect::Rejudge(reason) => self.rejudge_run(context, run, range.source, reason),
+                Effect::Rejudge(reason) => {
+                    self.rejudge_run(context, run, range.source, reason, &mut precedent)
+                }
                 Effect::Correct => {
                     let now = context.now;
                     self.split(run.from);
@@ -107,6 +159,7 @@ impl Gate {
         run: Span,
         source: SourceId,
         reason: RejudgeReason,
+        precedent: &mut Option<Precedent>,
     ) {
         let mut from = run.from;
         while from < run.to {
@@ -119,20 +172,37 @@ impl Gate {
                 .get(&record.span().from)
                 .and_then(|work| work.progress(source));
             let examiner = Examiner::new(context.series, &self.ledger.policy, rest, context.now);
-            let assessment = assess(&examiner, record.verdict(), known, source, reason);
-            // A reason that changes nothing for an unreleased run does so for all of its windows.
-            let is_single = rest == examiner.window;
-            let to = match &assessment {
-                None if is_single || record.verdict().ready_at.is_none() => rest.to,
-                _ if is_single => rest.to,
-                _ => alike_until(
-                    &examiner,
-                    record,
-                    source,
-                    reason,
-                    assessment.as_ref().map(|one| one.examined.clone()),
-                )
-                .min(rest.to),
+            let before = Circumstances::of(record.verdict(), source, known);
+            let (assessment, to) = match precedent
+                .as_ref()
+                .filter(|found| found.before == before && from < found.until)
+            {
+                Some(found) => (Some(found.assessment.clone()), found.until.min(rest.to)),
+                None => {
+                    let assessment = assess(&examiner, record.verdict(), known, source, reason);
+                    let examined = assessment.as_ref().map(|one| one.examined.clone());
+                    let was_costly = examined
+                        .as_ref()
+                        .is_some_and(|channels| channels.len() >= WIDE_SOURCE);
+                    // A reason that changes nothing for an unreleased run does so for all of its windows.
+                    let holds_for_the_rest =
+                        rest == examiner.window || assessment.is_none() && !before.is_released;
+                    let until = if holds_for_the_rest && !was_costly {
+                        rest.to
+                    } else {
+                        alike_until(&examiner, record, source, reason, examined)
+                    };
+                    *precedent =
+                        assessment
+                            .clone()
+                            .filter(|_| was_costly)
+                            .map(|assessment| Precedent {
+                                before,
+                                assessment,
+                                until,
+                            });
+                    (assessment, until.min(rest.to))
+                }
             };
             let standing = record.verdict().status(source).standing;
             if let Some(assessment) =
@@ -156,15 +226,7 @@ impl Gate {
             return;
         }
         // Loaded windows are examined afresh anyway, so one entry can stand for a source's channels.
-        let effect = match range.effect {
-            Effect::Rejudge(RejudgeReason::ChannelGained(_)) => {
-                Effect::Rejudge(RejudgeReason::SourceGained)
-            }
-            Effect::Rejudge(RejudgeReason::ChannelChanged(_)) => {
-                Effect::Rejudge(RejudgeReason::SourceChanged)
-            }
-            other => other,
-        };
+        let effect = range.effect.for_whole_source().unwrap_or(range.effect);
         let range = RangeChange { effect, ..range };
         let is_alike = |other: &&mut RangeChange| {
             (other.source, other.effect) == (range.source, range.effect)

@@ -118,10 +118,22 @@ impl Requirement {
         }
     }
 
-    /// How many more observations it needs at least.
-    pub fn lacking(&self, channel: &Channel) -> u64 {
-        self.owed()
-            .saturating_sub(channel.usable().count(self.window))
+    /// How many more routine observations can come without one of them meeting it.
+    pub fn room(&self, trust: Trust<'_>) -> u64 {
+        let needs = match self.shortfall(trust) {
+            _ if self.pace == Pace::Slow => 0,
+            None => return u64::MAX,
+            Some(Shortfall::TooFew { count, owed, .. }) => owed - count,
+            Some(Shortfall::Untrusted { share, needed }) => {
+                // Each adds a step of at most the limit, and the credit for its phase is less than another.
+                let deficit = self.owed_span.length().scaled(needed - share);
+                trust.channel().regime().limit.map_or(0, |limit| {
+                    (deficit / limit.max(Duration::MILLISECOND) - 1).max(0) as u64
+                })
+            }
+            Some(Shortfall::EndsBad) => 0,
+        };
+        needs.saturating_sub(1)
     }
 
     fn owed(&self) -> u64 {

@@ -468,3 +468,65 @@ fn a_recording_folded_in_one_go_equals_one_folded_row_by_row() {
         assert!(whole == singly, "seed {seed}");
     }
 }
+
+#[test]
+fn a_wide_snapshot_is_judged_as_its_channels_would_be_one_by_one() {
+    let settings = json!({ "debounce": "0s", "required": ["g"], "sources": { "g": { "mode": "on-change", "heartbeat": "30s", "channels": (0..40).map(|channel| (format!("t{channel}"), json!({}))).collect::<serde_json::Value>() } } });
+    let mut ready = 0;
+    for seed in cases(40) {
+        let outcome = |batch: usize| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut engine = Engine::new(config(settings.clone()));
+            let silence = NOON + random.i64(0..4 * HOUR);
+            for time in (NOON..NOON + 3 * HOUR).step_by(30_000) {
+                send(&mut engine, time, "other/x", time, 1.0);
+                if !(silence..silence + 5 * MINUTE).contains(&time) {
+                    engine
+                        .intake(at(time))
+                        .take(Input::heartbeat("g", Some(at(time))));
+                }
+            }
+            let snapshot: Vec<_> = (0..80)
+                .map(|count| {
+                    (
+                        format!("t{}", count % 40),
+                        NOON + random.i64(0..HOUR) * (1 + count / 40),
+                    )
+                })
+                .collect();
+            for part in snapshot.chunks(batch) {
+                let mut intake = engine.intake(at(NOON + 3 * HOUR));
+                part.iter().for_each(|(name, time)| {
+                    intake.observe(Name::new("g", name), Observation::at(at(*time), 1.0))
+                });
+            }
+            engine.handle_timeout(at(NOON + 3 * HOUR + SECOND));
+            let windows = engine.report().windows.into_iter();
+            let states: Vec<_> = windows.map(|window| window.state).collect();
+            // Each window is ready exactly if every channel is trusted for enough of it.
+            let query = engine.query();
+            for (index, state) in states.iter().enumerate().take(180) {
+                let window = span(
+                    NOON + index as i64 * MINUTE,
+                    NOON + (index as i64 + 1) * MINUTE,
+                );
+                let is_trusted = query
+                    .channels_of(query.find_source("g").unwrap())
+                    .all(|channel| query.summary(channel, window).coverage >= Some(0.9));
+                assert_eq!(
+                    *state == WindowState::Ready,
+                    is_trusted,
+                    "seed {seed}, window {index}"
+                );
+            }
+            states
+        };
+        let at_once = outcome(80);
+        assert_eq!(at_once, outcome(1), "seed {seed}");
+        ready += at_once
+            .iter()
+            .filter(|state| **state == WindowState::Ready)
+            .count();
+    }
+    assert!(ready > 1000, "{ready}");
+}

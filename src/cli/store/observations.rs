@@ -54,17 +54,18 @@ impl Store {
         span: Span,
         context: usize,
     ) -> Result<Vec<KeptObservation>> {
+        // SQLite would plan the statement again for each call if the limit were a parameter.
         let beside = |side: &str, order: &str, nearest: &str| {
             let rows = format!("FROM freshgate_observations WHERE channel = $1 AND time {side} $2");
             let usable =
-                format!("SELECT time {rows} AND quality < 2 ORDER BY time {order} LIMIT $3");
+                format!("SELECT time {rows} AND quality < 2 ORDER BY time {order} LIMIT {context}");
             format!(
                 "{SELECT} AND time IN (SELECT time FROM ({usable}) AS usable UNION SELECT {nearest}(time) {rows}) ORDER BY time"
             )
         };
         let mut found = self.rows(
             &beside("<", "DESC", "max"),
-            &cells![channel, span.from, context],
+            &cells![channel, span.from],
             from_row,
         )?;
         let inside = format!("{SELECT} AND time >= $2 AND time < $3 ORDER BY time");
@@ -72,7 +73,7 @@ impl Store {
         if span.to < Timestamp::MAX {
             found.extend(self.rows(
                 &beside(">=", "ASC", "min"),
-                &cells![channel, span.to, context],
+                &cells![channel, span.to],
                 from_row,
             )?);
         }
