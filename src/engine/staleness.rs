@@ -3,7 +3,7 @@
 //! A live channel that stays live needs no work when it is observed. Its timer fires early, finds
 //! that, and is set again.
 
-use crate::model::{ChannelId, Event, EventKind, GapReason, SourceId, Subject, Timestamp, order};
+use crate::model::{ChannelId, Event, EventKind, GapReason, SourceId, Subject, Timestamp};
 use crate::series::{Change, Changes, SeriesSet};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
@@ -51,6 +51,7 @@ impl StalenessTimers {
                     is_bad: false,
                     ..
                 } if self.timers[channel.index()].is_live => {}
+                Change::Observed { channel, .. } if self.dirty.last() == Some(&channel) => {}
                 Change::Observed { channel, .. }
                 | Change::Revised { channel, .. }
                 | Change::Reshaped { channel, .. }
@@ -74,7 +75,7 @@ impl StalenessTimers {
                 .extend(channels.filter(|channel| series.channel(**channel).is_on_change()));
         }
         if self.dirty.len() > 1 {
-            order::sort_by_key(&mut self.dirty, |channel| Reverse(*channel));
+            self.dirty.sort_unstable_by_key(|channel| Reverse(*channel));
             self.dirty.dedup();
         }
         while let Some(channel) = self.dirty.pop() {
@@ -122,10 +123,7 @@ impl StalenessTimers {
         let gap = if is_live { None } else { trust.open_gap() };
         let (wake, reason) = match gap.map(|gap| gap.reason) {
             None => (stale_at, None),
-            Some(GapReason::Awaiting) => (
-                stale_at.map(|stale_at| stale_at + trust.channel().allowance()),
-                None,
-            ),
+            Some(GapReason::Awaiting) => (trust.awaited_until(), None),
             Some(reason) => (None, Some(reason)),
         };
         if reason.is_some() != trust.channel().is_announced_stale() {

@@ -2,8 +2,9 @@
 
 use super::assessment::RejudgeReason;
 use super::ranges::{Effect, RangeChange};
+use super::requirement::Pace;
 use super::{Context, Examiner, Gate};
-use crate::model::{ChannelId, SourceId, Span, Timestamp, order};
+use crate::model::{ChannelId, SourceId, Span, Timestamp};
 use crate::series::{Cadence, Change, Changes, SeriesSet};
 
 /// Something that landed inside one window.
@@ -14,6 +15,15 @@ pub struct WindowChange {
     reason: RejudgeReason,
     added: u64,
     received: Timestamp,
+}
+
+impl WindowChange {
+    /// Whether the two differ only in how many observations they add.
+    #[inline]
+    fn is_like(&self, other: &Self) -> bool {
+        (self.start, self.channel, self.reason, self.received)
+            == (other.start, other.channel, other.reason, other.received)
+    }
 }
 
 /// An observation, or several that are neighbours.
@@ -38,7 +48,8 @@ impl Gate {
         }
 
         let mut touches = std::mem::take(&mut self.touches);
-        order::sort_by_key(&mut touches, |touch| touch.start);
+        // Disordered data makes these many, which is worth a sort of their own.
+        touches.sort_by_key(|touch| touch.start);
         let touched = touches
             .first()
             .zip(touches.last())
@@ -176,7 +187,9 @@ impl Gate {
             {
                 rejudge(source, Span::since(time), RejudgeReason::SourceChanged);
             }
-            Change::Listening { from } => self.follow_listening(context, from, ranges),
+            Change::Listening { from, loses_more } => {
+                self.follow_listening(context, from, loses_more, ranges)
+            }
             Change::Established { .. } | Change::SetAside { .. } => {}
         }
     }
@@ -195,14 +208,18 @@ impl Gate {
         while let Some(first) = times.first() {
             let window = self.tiling().window_at(*first);
             let inside = times.partition_point(|time| *time < window.to);
-            self.touches.push(WindowChange {
+            let touch = WindowChange {
                 start: window.from,
                 source,
                 channel,
                 reason,
                 added: inside as u64,
                 received,
-            });
+            };
+            match self.touches.last_mut().filter(|last| last.is_like(&touch)) {
+                Some(last) => last.added += touch.added,
+                None => self.touches.push(touch),
+            }
             times = &times[inside..];
         }
     }
@@ -225,8 +242,7 @@ impl Gate {
         let channel = series.channel(channel);
         let regime = channel.regime_at(span.from);
         let limit = regime.limit.unwrap_or_default();
-        let is_slow = regime.cadence == Cadence::OnChange
-            || regime.step.is_some_and(|step| step > own_window.length());
+        let is_slow = Pace::is_slow(regime, own_window);
         let affected = match regime.cadence {
             Cadence::Events => return,
             Cadence::OnChange => Span::new(span.from, between.to),
@@ -316,9 +332,14 @@ impl Gate {
         &mut self,
         context: &mut Context<'_>,
         from: Timestamp,
+        loses_more: bool,
         ranges: &mut Vec<RangeChange>,
     ) {
-        let is_beginning = context.series.listening().open_outage().is_some();
+        let has_ended = context.series.listening().open_outage().is_none();
+        let reasons = [
+            loses_more.then_some(RejudgeReason::SourceCut),
+            has_ended.then_some(RejudgeReason::SourceChanged),
+        ];
         let not_due = self
             .unfinished(Span::ALL)
             .map(|record| record.verdict())
@@ -332,16 +353,13 @@ impl Gate {
             .map(|(span, _)| span.from);
         let span = Span::since(reached.fold(from, Timestamp::min));
         for source in context.series.source_ids() {
-            let reason = if is_beginning {
-                RejudgeReason::SourceCut
-            } else {
-                RejudgeReason::SourceChanged
-            };
-            ranges.push(RangeChange {
-                span,
-                source,
-                effect: Effect::Rejudge(reason),
-            });
+            for reason in reasons.into_iter().flatten() {
+                ranges.push(RangeChange {
+                    span,
+                    source,
+                    effect: Effect::Rejudge(reason),
+                });
+            }
         }
         for (span, _) in not_due {
             self.reset_timer(context, span.from);

@@ -25,6 +25,18 @@ pub enum Pace {
     Slow,
 }
 
+impl Pace {
+    /// Whether a channel is [`Pace::Slow`] while `regime` holds.
+    #[inline]
+    pub fn is_slow(regime: &Regime, window: Span) -> bool {
+        match regime.cadence {
+            Cadence::OnChange => true,
+            Cadence::Periodic(Some(interval)) => interval > window.length(),
+            Cadence::Periodic(None) | Cadence::Events => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shortfall {
     TooFew {
@@ -68,7 +80,7 @@ impl Requirement {
             Cadence::Events => Pace::Events,
             Cadence::Periodic(None) if rule == ChannelRule::Listed => Pace::Unknown,
             Cadence::Periodic(None) => Pace::Newcomer,
-            Cadence::Periodic(Some(interval)) if interval <= window.length() => {
+            Cadence::Periodic(Some(interval)) if !Pace::is_slow(regime, window) => {
                 let expected = ((owed_span.to - window.from) / interval) as u64;
                 let share = if regime.is_inferred {
                     coverage.min(MOST_OF_INFERRED_COUNT)

@@ -42,7 +42,8 @@ pub enum Change {
     /// The source's fifth observation is now at `time`.
     Established { source: SourceId, time: Timestamp },
     /// Listening stopped or started again, and nobody heard what came from `from` on.
-    Listening { from: Timestamp },
+    /// `loses_more` says that messages may be missing which until now were taken to be safe.
+    Listening { from: Timestamp, loses_more: bool },
 }
 
 /// Reused from one arrival to the next.

@@ -75,7 +75,7 @@ impl SeriesSet {
         changes.push(Change::SetAside { channel: id });
     }
 
-    /// Notes how a channel's latest observations were delivered.
+    /// Keeps the least reliable way in which a channel's observations have been delivered.
     #[inline]
     pub fn note_delivery(&mut self, id: ChannelId, delivery: Delivery) {
         let facts = &mut self.channels[id.index()].facts;

@@ -24,14 +24,20 @@ impl SeriesSet {
         self.listening.stop(from, loses);
         self.end_all_sessions(from, changes);
         self.note(|journal| journal.has_new_listening = true);
-        changes.push(Change::Listening { from });
+        changes.push(Change::Listening {
+            from,
+            loses_more: true,
+        });
     }
 
     /// Ends an outage, in which what `loses` says may have gone missing.
     pub fn resume_listening(&mut self, now: Timestamp, loses: Delivery, changes: &mut Changes) {
+        // Only a broker that is back can say whether it kept what it had queued.
+        let open = self.listening.open_outage();
+        let loses_more = open.is_some_and(|outage| outage.loses < loses);
         if let Some(from) = self.listening.resume(now, loses) {
             self.note(|journal| journal.has_new_listening = true);
-            changes.push(Change::Listening { from });
+            changes.push(Change::Listening { from, loses_more });
         }
     }
 
@@ -98,7 +104,11 @@ impl SeriesSet {
             self.note(|journal| journal.facts_changed(id));
         }
         self.note(|journal| journal.has_new_listening = true);
-        changes.push(Change::Listening { from: now });
+        let loses_more = self.listening.open_outage().is_some();
+        changes.push(Change::Listening {
+            from: now,
+            loses_more,
+        });
         undone
     }
 }

@@ -253,6 +253,7 @@ impl SeriesSet {
             self.listening = listening;
             changes.push(Change::Listening {
                 from: Timestamp::MIN,
+                loses_more: self.listening.open_outage().is_some(),
             });
         }
         for (id, kept) in update.observations {

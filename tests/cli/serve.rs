@@ -16,9 +16,33 @@ on_both_stores!(
     late_data_reaches_windows_that_have_left_memory,
     downtime_is_disconnected_and_blames_nobody,
     a_new_configuration_takes_no_release_back,
+    a_revocation_reaches_windows_that_share_a_row,
     retention_deletes_old_windows_and_refuses_their_data,
     a_store_from_elsewhere_is_refused_by_name
 );
+
+fn a_revocation_reaches_windows_that_share_a_row(folder: &Folder, store: &str) {
+    const HOUR: i64 = 3_600_000;
+    let source = json!({ "channels": { "x": { "interval": "2d" } } });
+    let config = json!({ "window": "1s", "debounce": "30ms", "sources": { "a": source } });
+    let gate = Gate::new(folder, store, &config);
+    let server = gate.start();
+    let present = now() / 1000 * 1000;
+    let rows_for = |hours_ago: i64| {
+        let time = present - hours_ago * HOUR;
+        gate.sql(&format!(
+            "SELECT window_end - window_start FROM freshness_ready WHERE window_start <= {time} AND {time} < window_end"
+        ))
+    };
+    server.post(json!({ "source": "a", "channel": "x", "time": present - 40 * HOUR, "value": 1 }));
+    let length = eventually("a release", || rows_for(10).pop());
+    assert!(length > 30 * HOUR, "the windows do not share a row");
+
+    server
+        .post(json!({ "source": "a", "channel": "x", "time": present - 15 * HOUR, "value": null }));
+    eventually("the revocation", || rows_for(10).is_empty().then_some(()));
+    assert_eq!(rows_for(20).len(), 1);
+}
 
 fn a_pipeline_can_wait_query_and_follow(folder: &Folder, store: &str) {
     let gate = Gate::new(folder, store, &two_sources());

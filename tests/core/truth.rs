@@ -10,7 +10,8 @@ use freshgate::present::Presenter;
 use freshgate::query::{LastChange, Summary, TimeAxis};
 use freshgate::sync::{Opening, SyncMessage};
 use freshgate::{
-    Engine, EventKind, Feed, GapReason, Input, Name, Observation, Quality, Sink, Span, State, Value,
+    Engine, EventKind, Feed, GapReason, Input, Name, Observation, Quality, Sink, Span, State,
+    Value, WindowState,
 };
 use serde_json::json;
 
@@ -41,6 +42,11 @@ fn switch(engine: &mut Engine, time: i64, is_on: bool) {
 fn valve() -> Engine {
     let valve = json!({ "heartbeat": "10s", "channels": { "open": { "mode": "on-change" } } });
     Engine::new(config(json!({ "sources": { "valve": valve } })))
+}
+
+fn state_of(engine: &Engine, time: i64) -> WindowState {
+    let mut windows = engine.query().windows(span(time, time + 1));
+    windows.next().unwrap().state
 }
 
 fn beat(engine: &mut Engine, time: i64) {
@@ -224,6 +230,46 @@ fn a_valve_may_have_moved_in_an_outage_unless_its_sender_resends() {
             reasons.contains(&GapReason::Disconnected),
             expected == "stale"
         );
+    }
+}
+
+#[test]
+fn releases_in_an_outage_are_revoked_when_the_broker_turns_out_to_have_lost_its_queue() {
+    for (loses, expected) in [(Delivery::Unconfirmed, false), (Delivery::Queued, true)] {
+        let valve = json!({ "heartbeat": "10m", "channels": { "open": { "mode": "on-change" } } });
+        let mut engine = Engine::new(config(json!({ "sources": { "valve": valve } })));
+        let mut intake = engine.intake(at(NOON));
+        intake.set_delivery(Delivery::Queued);
+        intake.observe(Name::new("valve", "open"), Observation::at(at(NOON), 1.0));
+        drop(intake);
+        engine.stop_listening(at(NOON + 90 * SECOND), Delivery::Unconfirmed);
+        engine.handle_timeout(at(NOON + 5 * MINUTE + 30 * SECOND));
+        assert_eq!(state_of(&engine, NOON + 3 * MINUTE), WindowState::Ready);
+        engine.resume_listening(at(NOON + 5 * MINUTE + 30 * SECOND), loses);
+        let events = drain(&mut engine);
+        let has_revoked = events.iter().any(|event| event.kind == EventKind::Revoked);
+        assert_eq!(has_revoked, expected);
+        assert_eq!(
+            state_of(&engine, NOON + 3 * MINUTE) != WindowState::Ready,
+            expected
+        );
+        assert_eq!(state_of(&engine, NOON), WindowState::Ready);
+    }
+}
+
+#[test]
+fn a_restart_at_the_moment_when_a_reading_is_due_excuses_only_a_living_source() {
+    for (last_minute, expected) in [(2, WindowState::Overdue), (29, WindowState::Unknown)] {
+        let source = json!({ "channels": { "x": { "interval": "1m" } } });
+        let mut engine = Engine::new(config(json!({ "sources": { "a": source } })));
+        for time in (0..=last_minute).map(|minute| NOON + minute * MINUTE) {
+            send(&mut engine, time, "a/x", time, 1.0);
+        }
+        let due = NOON + 30 * MINUTE;
+        engine.stop_listening(at(due - 500), Delivery::Unconfirmed);
+        engine.resume_listening(at(due + 500), Delivery::Unconfirmed);
+        engine.handle_timeout(at(due + 20 * MINUTE));
+        assert_eq!(state_of(&engine, due), expected);
     }
 }
 

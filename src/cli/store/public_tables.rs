@@ -12,6 +12,18 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A run of ready windows longer than this is one row of `freshness_ready`, not one per window.
 const LONGEST_LISTED_RUN: u64 = 100_000;
 
+/// The rows of more than one window that may reach into the span from $1 to $3.
+const SHARED_ROWS: &str = "SELECT window_start, window_end FROM freshness_ready
+    WHERE window_start >= COALESCE(
+        (SELECT MAX(window_start) FROM freshness_ready WHERE window_start <= $1 AND gate = $2), $1)
+    AND window_start < $3 AND gate = $2 AND window_end - window_start > $4";
+const COPY_ROW_FROM: &str = "INSERT INTO freshness_ready
+    (window_start, ready_at, window_end, revision, late, last_source, delay_ms, gate)
+    SELECT CAST($1 AS BIGINT), ready_at, window_end, revision, late, last_source, delay_ms, gate
+    FROM freshness_ready WHERE window_start = $2 AND gate = $3";
+const END_ROW_AT: &str =
+    "UPDATE freshness_ready SET window_end = $1 WHERE window_start = $2 AND gate = $3";
+
 impl Store {
     pub(super) fn write_public_tables(&mut self, query: Query<'_>, update: &Update) -> Result<()> {
         self.write_evidence(query, touched_windows(query, update))?;
@@ -39,6 +51,7 @@ impl Store {
     }
 
     fn write_releases(&mut self, query: Query<'_>, events: &[Event]) -> Result<()> {
+        self.split_shared_rows(query, events)?;
         let mut rows = BTreeMap::new();
         for event in events {
             let Subject::Window { start, end, .. } = event.subject else {
@@ -64,6 +77,34 @@ impl Store {
             }
         }
         self.insert(&READY, rows.into_values())
+    }
+
+    /// Cuts a row that many windows share wherever only some of them are revoked or corrected.
+    fn split_shared_rows(&mut self, query: Query<'_>, events: &[Event]) -> Result<()> {
+        let mut edges = BTreeSet::new();
+        for event in events {
+            let is_amendment = matches!(event.kind, EventKind::Revoked | EventKind::Corrected);
+            if let (Subject::Window { start, end, .. }, true) = (&event.subject, is_amendment) {
+                edges.extend([*start, *end]);
+            }
+        }
+        let (Some(&first), Some(&last)) = (edges.first(), edges.last()) else {
+            return Ok(());
+        };
+        let gate = query.gate_name();
+        let window_length = query.tiling().window_at(first).length().millis();
+        let shared = self.rows(
+            SHARED_ROWS,
+            &cells![first, gate, last, window_length],
+            |row| row.span(0),
+        )?;
+        for row in shared {
+            for &edge in edges.range(row.from.next()..row.to).rev() {
+                self.execute(COPY_ROW_FROM, &cells![edge, row.from, gate])?;
+                self.execute(END_ROW_AT, &cells![edge, row.from, gate])?;
+            }
+        }
+        Ok(())
     }
 }
 

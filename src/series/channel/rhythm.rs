@@ -16,6 +16,11 @@ const SLOWER_STEPS: usize = 6;
 const AGREEING_STEPS: usize = 24;
 /// An interval that no more of the last 32 steps keep to than this is not borne out.
 const FEW_STEPS: usize = 4;
+/// How many of the last 32 steps a new rhythm leaves over.
+const STRAY_STEPS: usize = LASTING_STEPS - AGREEING_STEPS;
+/// The times between which the last 32 steps lie.
+const KEPT_TIMES: usize = LASTING_STEPS + 1;
+const TIMES_PER_READ: usize = 96;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -124,22 +129,41 @@ impl Rhythm {
 
     /// The turns from the start of `edited` on, and the time from which the old ones stand.
     fn pass(&self, edited: Span, mut beat: Beat, evidence: Evidence<'_>) -> (Vec<Turn>, Timestamp) {
-        let mut recent = Recent::before(edited.from, evidence.usable);
+        let usable = evidence.usable;
+        let mut place = usable.seek(edited.from);
+        let mut times = usable.distinct_times_before(place, KEPT_TIMES);
+        let mut on_beat = OnBeat::of(&times, beat);
         let mut turns = vec![];
         let mut steps_beyond = 0;
-        for time in evidence.usable.times(Span::since(edited.from)) {
-            if !recent.push(time) {
-                continue;
-            }
-            if let Some(turn) = recent.turn(beat, evidence.must_have_interval) {
-                beat = turn.beat;
-                turns.push(turn);
-            }
-            steps_beyond += usize::from(time >= edited.to);
-            let may_stop =
-                || beat == self.beat_before(time.next()) || evidence.unloaded.contains(time);
-            if steps_beyond > LASTING_STEPS && may_stop() {
-                return (turns, time.next());
+        while place < usable.end() {
+            times.drain(..times.len().saturating_sub(KEPT_TIMES));
+            let passed = times.len().max(1);
+            place = usable.read_distinct_times(place, TIMES_PER_READ, &mut times);
+            let first_beyond = times.partition_point(|time| *time < edited.to).max(passed);
+            let first_stop = first_beyond + LASTING_STEPS.saturating_sub(steps_beyond);
+            steps_beyond += times.len() - first_beyond;
+            let mut index = passed - 1;
+            while index + 1 < times.len() {
+                let reach = first_stop.clamp(index + 1, times.len() - 1);
+                index += on_beat.add_while_calm(&times[index..=reach]);
+                let step = Span::new(times[index - 1], times[index]);
+                if on_beat.may_turn(step) {
+                    let recent = Recent {
+                        times: &times[index.saturating_sub(LASTING_STEPS)..=index],
+                        on_beat: on_beat.count(),
+                    };
+                    if let Some(turn) = recent.turn(beat, evidence.must_have_interval) {
+                        beat = turn.beat;
+                        on_beat = OnBeat::of(recent.times, beat);
+                        turns.push(turn);
+                    }
+                }
+                let may_stop = || {
+                    beat == self.beat_before(step.to.next()) || evidence.unloaded.contains(step.to)
+                };
+                if index >= first_stop && may_stop() {
+                    return (turns, step.to.next());
+                }
             }
         }
         (turns, Timestamp::MAX)
@@ -172,69 +196,102 @@ fn find_opening(evidence: Evidence<'_>) -> (Beat, Option<Timestamp>) {
     (beat, (count == OPENING_STEPS).then_some(last))
 }
 
-/// Whether a step keeps to the interval, and is not one of the few at which that is measured
-/// again. Measuring every few thousand steps, at times fixed by the clock, means that no estimate
-/// hangs on data from long before.
+/// Whether a step keeps to the interval, and is not one at which that is measured again.
 #[inline(always)]
 fn is_routine(step: Span, interval: Duration) -> bool {
+    is_near(step.to - step.from, interval) && !is_checkpoint(step, interval)
+}
+
+/// Measuring the interval again every few thousand steps, at times fixed by the clock, means that
+/// no estimate hangs on data from long before.
+#[inline(always)]
+fn is_checkpoint(step: Span, interval: Duration) -> bool {
     let stride = (interval.millis().max(1).ilog2() + 12).min(62);
-    is_near(step.to - step.from, interval)
-        && step.from.millis() >> stride == step.to.millis() >> stride
+    step.from.millis() >> stride != step.to.millis() >> stride
 }
 
-/// The last 33 distinct times that a pass has come to.
-struct Recent {
-    /// Twice as long as needed, so that it is seldom shifted.
-    times: [Timestamp; 2 * Self::KEPT],
-    used: std::ops::Range<usize>,
+/// Whether a step is long enough to be part of a slower rhythm.
+#[inline(always)]
+fn is_long(step: Duration, interval: Duration) -> bool {
+    step * 2 > interval * 5
 }
 
-impl Recent {
-    const KEPT: usize = LASTING_STEPS + 1;
+/// Which of the last 32 steps keep to the beat. With it, a pass skips most odd steps at a glance.
+#[derive(Clone, Copy)]
+struct OnBeat {
+    /// Zero where there is no beat to keep to.
+    interval: Duration,
+    /// One bit for each step, the latest lowest.
+    steps: u32,
+}
 
-    fn before(time: Timestamp, usable: &Columns) -> Self {
-        let mut times = [Timestamp::MAX; 2 * Self::KEPT];
-        let mut start = Self::KEPT;
-        let mut place = usable.seek(time);
-        while start > 0
-            && let Some(earlier) = usable.previous(place)
-        {
-            place = earlier;
-            let time = usable.sample(place).0;
-            if time < times[start] {
-                start -= 1;
-                times[start] = time;
+impl OnBeat {
+    fn of(times: &[Timestamp], beat: Beat) -> Self {
+        let interval = match beat {
+            Beat::Every(interval) => interval,
+            Beat::Unknown | Beat::Irregular => Duration::ZERO,
+        };
+        let mut on_beat = Self { interval, steps: 0 };
+        for pair in times.windows(2) {
+            on_beat.add(pair[1] - pair[0]);
+        }
+        on_beat
+    }
+
+    #[inline(always)]
+    fn add(&mut self, step: Duration) {
+        self.steps = self.steps << 1 | u32::from(is_near(step, self.interval));
+    }
+
+    /// Adds the steps between `times`, up to the first that may turn the beat. Returns how many.
+    #[inline(never)]
+    fn add_while_calm(&mut self, times: &[Timestamp]) -> usize {
+        // On a copy, the loop runs in registers.
+        let mut own = *self;
+        let mut from = times[0];
+        let has_checkpoint = is_checkpoint(Span::new(from, times[times.len() - 1]), own.interval);
+        let mut added = 0;
+        for &to in &times[1..] {
+            own.add(to - from);
+            added += 1;
+            if own.is_unsettled(to - from) || has_checkpoint && own.may_turn(Span::new(from, to)) {
+                break;
             }
+            from = to;
         }
-        Self {
-            times,
-            used: start..Self::KEPT,
-        }
+        *self = own;
+        added
     }
 
-    /// Returns whether the time is a new one.
-    #[inline]
-    fn push(&mut self, time: Timestamp) -> bool {
-        if !self.used.is_empty() && self.times[self.used.end - 1] == time {
-            return false;
-        }
-        if self.used.end == self.times.len() {
-            self.times.copy_within(self.used.clone(), 0);
-            self.used = 0..self.used.len();
-        }
-        self.times[self.used.end] = time;
-        self.used.end += 1;
-        self.used.start = self
-            .used
-            .start
-            .max(self.used.end.saturating_sub(Self::KEPT));
-        true
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.steps.count_ones() as usize
     }
 
+    /// False where [`Recent::turn`] would certainly find nothing at the latest `step`.
+    #[inline(always)]
+    fn may_turn(&self, step: Span) -> bool {
+        self.is_unsettled(step.to - step.from) || is_checkpoint(step, self.interval)
+    }
+
+    #[inline(always)]
+    fn is_unsettled(&self, latest: Duration) -> bool {
+        self.count() <= STRAY_STEPS || is_long(latest, self.interval)
+    }
+}
+
+/// The last 32 steps that a pass has come to.
+struct Recent<'a> {
+    times: &'a [Timestamp],
+    /// How many of them keep to the beat.
+    on_beat: usize,
+}
+
+impl Recent<'_> {
     /// The latest first.
     #[inline]
     fn steps(&self) -> impl Iterator<Item = Span> + '_ {
-        self.times[self.used.clone()]
+        self.times
             .windows(2)
             .rev()
             .map(|pair| Span::new(pair[0], pair[1]))
@@ -299,7 +356,7 @@ impl Recent {
                 .take(SLOWER_STEPS)
                 .take_while(|length| is_near(*length, odd))
         };
-        if odd * 2 <= interval * 5 || run().count() < SLOWER_STEPS {
+        if !is_long(odd, interval) || run().count() < SLOWER_STEPS {
             return None;
         }
         rhythm::typical_step(&run().collect::<Vec<_>>())
@@ -312,20 +369,14 @@ impl Recent {
         odd: Duration,
         must_have_interval: bool,
     ) -> Option<Beat> {
-        let room = LASTING_STEPS - AGREEING_STEPS;
-        let on_beat = self
-            .lengths()
-            .filter(|length| is_near(*length, interval))
-            .take(room + 1)
-            .count();
-        if on_beat > room {
+        if self.on_beat > STRAY_STEPS {
             return None;
         }
         if let Some(found) = self.agreed_near(odd) {
             return Some(Beat::Every(found));
         }
         let steps: Vec<_> = self.lengths().collect();
-        if on_beat > FEW_STEPS || steps.len() < LASTING_STEPS {
+        if self.on_beat > FEW_STEPS || steps.len() < LASTING_STEPS {
             return None;
         }
         // Steps that are only ever too long are a sensor failing, not a lack of rhythm.
@@ -335,13 +386,13 @@ impl Recent {
             .count();
         match rhythm::interval_of(&steps) {
             Some(found) => Some(Beat::Every(found)),
-            None => (short >= room && !must_have_interval).then_some(Beat::Irregular),
+            None => (short >= STRAY_STEPS && !must_have_interval).then_some(Beat::Irregular),
         }
     }
 
     /// The interval of the steps near `length`, if enough of them are.
     fn agreed_near(&self, length: Duration) -> Option<Duration> {
-        let room = self.used.len().checked_sub(AGREEING_STEPS + 1)?;
+        let room = self.times.len().checked_sub(AGREEING_STEPS + 1)?;
         let mut unlike = self.lengths().filter(|other| !is_near(*other, length));
         if unlike.nth(room).is_some() {
             return None;
@@ -355,7 +406,7 @@ impl Recent {
 
     /// Where the latest steps that `belong` begin. One stray step among them does not end them.
     fn start_of(&self, belongs: impl Fn(Duration) -> bool) -> Timestamp {
-        let mut start = self.times[self.used.end - 1];
+        let mut start = self.times[self.times.len() - 1];
         let mut strays = 0;
         for step in self.steps() {
             if belongs(step.length()) {

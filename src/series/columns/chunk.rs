@@ -53,6 +53,10 @@ impl Chunk {
         self.times.get(index)
     }
 
+    pub fn copy_times(&self, range: Range<usize>, times: &mut Vec<Timestamp>) {
+        self.times.copy_to(range, times);
+    }
+
     pub fn levels(&self) -> &[f64] {
         &self.levels
     }

@@ -73,6 +73,8 @@ impl Place {
 #[derive(Clone, Default)]
 pub struct Columns {
     slots: Vec<Slot>,
+    /// A copy of the last point, since reading that from its chunk takes five trips to memory.
+    last: Option<Point>,
 }
 
 impl Columns {
@@ -91,14 +93,14 @@ impl Columns {
         self.slots.first().map(|slot| slot.first)
     }
 
+    #[inline(always)]
     pub fn last_time(&self) -> Option<Timestamp> {
-        self.slots.last().map(|slot| slot.last)
+        self.last.map(|last| last.time)
     }
 
+    #[inline(always)]
     pub fn last(&self) -> Option<Point> {
-        self.slots
-            .last()
-            .map(|slot| slot.chunk.point(slot.chunk.len() - 1))
+        self.last
     }
 
     /// The place of the first point at or after `time`.
@@ -276,6 +278,9 @@ impl Columns {
 
     /// As [`Self::insert`], where their `place` is already known.
     pub fn insert_at(&mut self, place: Place, mut points: &[Point]) {
+        if place == self.end() {
+            self.last = points.last().copied();
+        }
         if place == self.end()
             && let ([point], Some(slot)) = (points, self.slots.last_mut())
             && slot.chunk.append(point)
@@ -389,6 +394,7 @@ impl Columns {
         };
         self.slots
             .splice(slot..=slot, points.chunks(size).map(Slot::new));
+        self.last = self.previous(self.end()).and_then(|last| self.get(last));
     }
 
     /// Each chunk's last time and size in bytes.

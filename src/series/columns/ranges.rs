@@ -1,6 +1,6 @@
 //! Questions about a span of points. Whole chunks answer from their summaries.
 
-use super::chunk::Chunk;
+use super::chunk::{CAPACITY, Chunk};
 use super::{Columns, Extent, Place, Point, Total};
 use crate::model::{Duration, EventTime, Quality, Span, Timestamp};
 use std::ops::Range;
@@ -37,6 +37,43 @@ impl Columns {
     pub fn times(&self, span: Span) -> impl Iterator<Item = Timestamp> + '_ {
         self.pieces(self.places(span))
             .flat_map(|(chunk, range)| range.map(|index| chunk.time(index)))
+    }
+
+    /// Adds the times of up to `count` points from `place` on to `times`, each millisecond once.
+    /// Returns the place after them.
+    pub fn read_distinct_times(
+        &self,
+        place: Place,
+        count: usize,
+        times: &mut Vec<Timestamp>,
+    ) -> Place {
+        let chunk = &self.slots[place.slot].chunk;
+        let end = chunk.len().min(place.index + count);
+        chunk.copy_times(place.index..end, times);
+        times.dedup();
+        self.next(Place {
+            index: end - 1,
+            ..place
+        })
+    }
+
+    /// The last `count` or more milliseconds that have a point before `place`, or all there are.
+    pub fn distinct_times_before(&self, mut place: Place, count: usize) -> Vec<Timestamp> {
+        let mut times = Vec::with_capacity(8 * count);
+        while times.len() < count
+            && let Some(last) = self.previous(place)
+        {
+            let later = times.len();
+            place = Place {
+                index: (last.index + 1).saturating_sub(count),
+                ..last
+            };
+            let chunk = &self.slots[place.slot].chunk;
+            chunk.copy_times(place.index..last.index + 1, &mut times);
+            times.rotate_left(later);
+            times.dedup();
+        }
+        times
     }
 
     pub fn count(&self, span: Span) -> u64 {
@@ -128,7 +165,8 @@ impl Columns {
         };
         let mut previous: Option<Timestamp> = None;
         for (chunk, range) in self.pieces(start..end) {
-            let is_smooth = range.len() > 64 && chunk.summary().longest_step <= limit;
+            // A chunk that is still filling would have to build its summary again each time.
+            let is_smooth = range.len() > CAPACITY * 3 / 4 && chunk.summary().longest_step <= limit;
             let mut visit = |time: Timestamp| {
                 if let Some(from) = previous.filter(|from| time - *from > limit) {
                     found(Span::new(from, time));

@@ -1,6 +1,7 @@
 //! A column of times, and how every column grows.
 
 use crate::model::{Duration, Timestamp};
+use std::ops::Range;
 
 /// A column of times: four bytes each while they lie within 24 days of the first, eight otherwise.
 #[derive(Clone)]
@@ -22,6 +23,16 @@ impl Stamps {
         match self {
             Self::Narrow { base, offsets } => *base + Duration::from_millis(offsets[index].into()),
             Self::Wide(times) => times[index],
+        }
+    }
+
+    pub fn copy_to(&self, range: Range<usize>, times: &mut Vec<Timestamp>) {
+        match self {
+            Self::Narrow { base, offsets } => {
+                let widen = |offset: &i32| *base + Duration::from_millis((*offset).into());
+                times.extend(offsets[range].iter().map(widen));
+            }
+            Self::Wide(wide) => times.extend_from_slice(&wide[range]),
         }
     }
 

@@ -68,7 +68,7 @@ impl Trust<'_> {
         regime: &Regime,
         holds_bad: bool,
     ) -> bool {
-        let patience = regime.limit.unwrap_or_default() + self.channel.allowance();
+        let patience = self.patience(regime);
         if let Some(set_back) = self
             .channel
             .facts
@@ -103,6 +103,11 @@ impl Trust<'_> {
         })
     }
 
+    /// How long a channel can be silent before that is its own doing.
+    fn patience(&self, regime: &Regime) -> Duration {
+        regime.limit.unwrap_or_default() + self.channel.allowance()
+    }
+
     /// A short break does not excuse a channel that was also silent for long while we listened.
     fn does_outage_explain(&self, silence: Span, patience: Duration) -> bool {
         // What was measured just before an outage may have been on its way when that began.
@@ -124,10 +129,13 @@ impl Trust<'_> {
 
         let may_come = !self.channel.is_on_change()
             || source.sessions.is_empty() && source.heard_at() <= Some(from);
-        may_come
-            && self
-                .current()
-                .is_some_and(|(_, lapse)| self.now < lapse.stale_at + self.channel.allowance())
+        may_come && self.awaited_until().is_some_and(|until| self.now < until)
+    }
+
+    /// Until when a word that is overdue may only be delayed.
+    pub fn awaited_until(&self) -> Option<Timestamp> {
+        let (_, lapse) = self.current()?;
+        Some(lapse.stale_at + self.channel.allowance())
     }
 
     fn was_source_silent(&self, gap: Span, is_open: bool, regime: &Regime) -> bool {
@@ -167,12 +175,20 @@ impl Trust<'_> {
             .deaf_within(Span::new(span.from - reach, span.to + allowance))
         {
             let lost = Span::new(deaf.from - allowance, deaf.to);
-            let Cadence::Periodic(Some(interval)) = regime.cadence else {
+            let last = self.channel.usable.before(deaf.from).map(|last| last.time);
+            // A channel that was already dead had nothing due, so only the deaf time is excused.
+            let began = self.series.listening.began;
+            let was_dead = began
+                .filter(|began| *began <= deaf.from)
+                .is_some_and(|began| {
+                    let silence = Span::new(last.unwrap_or(began).max(began), deaf.to);
+                    !self.does_outage_explain(silence, self.patience(regime))
+                });
+            let (Cadence::Periodic(Some(interval)), false) = (regime.cadence, was_dead) else {
                 unheard.spans.add(lost.clip(span));
                 continue;
             };
             // Observations fall due at whole intervals from the last that was heard.
-            let last = self.channel.usable.before(deaf.from).map(|last| last.time);
             let first_due = last.map_or(span.from, |last| last + interval);
             let due_before = |time: Timestamp| {
                 ((time - first_due).or_zero() + interval - Duration::MILLISECOND) / interval
