@@ -180,7 +180,7 @@ fn restart(count: usize) {
     support::eventually("all is released", || {
         (services::sql(
             &folder.path("gate.db"),
-            "SELECT count(*) FROM freshgate_windows WHERE pending = 1",
+            "SELECT count(*) FROM freshgate_window_index WHERE pending = 1",
         )[0] < 5)
             .then_some(())
     });

@@ -125,16 +125,22 @@ test("a page opens on recent history and loads older history as the user pans ba
 test("a period that is not loaded is never called empty or on time", async (t) => {
   const server = await gate(t, { interval: "1s", memory: "2MB", sources: { a: { channels: { x: {} } } } });
   const start = Math.floor(Date.now() / 60e3) * 60e3 - 3 * 86400e3;
-  const times = Array.from({ length: 3 * 86400 }, (_, second) => start + second * 1000).filter((_, second) => second < 3600 || second >= 7200);
+  const times = Array.from({ length: 3 * 86400 }, (_, second) => start + second * 1000).filter(
+    (_, second) => second < 3600 || second >= 7200,
+  );
   await server.post({ source: "a", channel: "x", times, values: times.map(() => 1) });
   const { page } = await open(t, { url: server.url });
   await page.getByText("Live", { exact: true }).waitFor();
   const range = { from: start, to: start + 3 * 3600e3 };
-  const summary = await page.evaluate((range) => document.querySelector("freshgate-dashboard").feed.summary("a/x", range), range);
+  const summary = await page.evaluate(
+    (range) => document.querySelector("freshgate-dashboard").feed.summary("a/x", range),
+    range,
+  );
   assert.deepEqual([summary.count, summary.coverage, summary.notLoaded], [null, null, [range]]);
 
   await page.getByRole("tab", { name: "Window" }).click();
-  const words = () => page.evaluate(async (range) => {
+  const words = () =>
+    page.evaluate(async (range) => {
       const dashboard = document.querySelector("freshgate-dashboard");
       dashboard.range = range;
       await dashboard.updateComplete;
@@ -157,14 +163,20 @@ test("a rewind shows what the server had decided then, whatever the page has loa
   await send(["a", "unlisted"], 1000);
   await send(["a"], 1000);
   const then = await server.report();
-  const verdicts = ({ windows }) => windows.filter((one) => one.end < then.now - 400).map((one) => [one.start, one.state, one.missing]);
+  const verdicts = ({ windows }) =>
+    windows.filter((one) => one.end < then.now - 400).map((one) => [one.start, one.state, one.missing]);
   assert.ok(verdicts(then).some(([, state, missing]) => state === "overdue" && missing.includes("unlisted")));
 
   // The missing source catches up, and so much follows that a new page does not load that moment.
   await server.post(then.windows.map(({ start }) => ({ source: "unlisted", time: start + 1 })));
   await sleep(500);
   const late = Date.now() - 300;
-  await server.post({ source: "a", channel: "bulk", times: Array.from({ length: 450_000 }, (_, step) => late * 1000 + step), values: Array(450_000).fill(1) });
+  await server.post({
+    source: "a",
+    channel: "bulk",
+    times: Array.from({ length: 450_000 }, (_, step) => late * 1000 + step),
+    values: Array(450_000).fill(1),
+  });
   const { page } = await open(t, { url: server.url });
   await page.locator(".tile").first().waitFor();
   assert.ok((await report(page)).notLoaded[0].to > then.now);

@@ -29,7 +29,6 @@ use std::path::PathBuf;
 /// Statements use `$1`, `$2` and so on, each for the first time in that order.
 trait Database: Send {
     fn run(&mut self, statements: &str) -> Result<()>;
-    /// SQLite numbers `$1`, `$2` and so on as they first appear, so they must appear in order.
     fn query(
         &mut self,
         sql: &str,
