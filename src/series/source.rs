@@ -100,10 +100,14 @@ fn stretches_in(signs: &Columns, span: Span, reach: Duration) -> Vec<Span> {
     };
     let mut stretches = vec![];
     let mut from = first.time;
-    signs.long_steps(Span::new(first.time, last.time), reach, |silence| {
-        stretches.push(Span::new(from, silence.from));
-        from = silence.to;
-    });
+    signs.long_steps(
+        Span::new(first.time, last.time),
+        |step| step > reach,
+        |silence| {
+            stretches.push(Span::new(from, silence.from));
+            from = silence.to;
+        },
+    );
     stretches.push(Span::new(from, last.time));
     stretches
 }

@@ -500,7 +500,8 @@ fn a_wide_snapshot_is_judged_as_its_channels_would_be_one_by_one() {
                     intake.observe(Name::new("g", name), Observation::at(at(*time), 1.0))
                 });
             }
-            engine.handle_timeout(at(NOON + 3 * HOUR + SECOND));
+            // By then it has shown whether a heartbeat that the last window waits for is missing.
+            engine.handle_timeout(at(NOON + 3 * HOUR + 2 * MINUTE));
             let windows = engine.report().windows.into_iter();
             let states: Vec<_> = windows.map(|window| window.state).collect();
             // Each window is ready exactly if every channel is trusted for enough of it.

@@ -274,6 +274,24 @@ fn a_restart_at_the_moment_when_a_reading_is_due_excuses_only_a_living_source() 
 }
 
 #[test]
+fn a_long_allowance_does_not_stretch_the_excuse_of_a_dead_source() {
+    let source = json!({ "channels": { "x": { "interval": "1s" } } });
+    let settings = json!({ "window": "10s", "allowance": "30s", "sources": { "a": source } });
+    let mut engine = Engine::new(config(settings));
+    send(&mut engine, NOON, "a/x", NOON, 1.0);
+    let restart = NOON + 10 * MINUTE;
+    engine.stop_listening(at(restart), Delivery::Unconfirmed);
+    engine.resume_listening(at(restart + SECOND), Delivery::Unconfirmed);
+    engine.handle_timeout(at(restart + 10 * MINUTE));
+    for before in [0, 10, 20, 30] {
+        assert_eq!(
+            state_of(&engine, restart - before * SECOND),
+            WindowState::Overdue
+        );
+    }
+}
+
+#[test]
 fn the_start_of_a_long_gap_is_not_live() {
     let mut engine = Engine::new(config(json!({ "interval": "10m" })));
     [0, 10 * MINUTE, 38 * HOUR]

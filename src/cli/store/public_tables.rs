@@ -5,9 +5,9 @@ use super::cell::{Cell, cells};
 use super::schema::{EVIDENCE, READY};
 use anyhow::Result;
 use freshgate::engine::Update;
-use freshgate::model::SourceId;
+use freshgate::model::{SourceId, SpanSet};
 use freshgate::{Event, EventKind, Query, Span, Subject, WindowState};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// A run of ready windows longer than this is one row of `freshness_ready`, not one per window.
 const LONGEST_LISTED_RUN: u64 = 100_000;
@@ -52,31 +52,37 @@ impl Store {
 
     fn write_releases(&mut self, query: Query<'_>, events: &[Event]) -> Result<()> {
         self.split_shared_rows(query, events)?;
-        let mut rows = BTreeMap::new();
+        let mut announced = SpanSet::default();
         for event in events {
             let Subject::Window { start, end, .. } = event.subject else {
                 continue;
             };
             if event.kind == EventKind::Revoked {
-                let sql = "DELETE FROM freshness_ready WHERE window_start >= $1 AND window_start < $2 AND gate = $3";
-                self.execute(sql, &cells![start, end, query.gate_name()])?;
+                self.delete_releases(query, Span::new(start, end))?;
             }
-            for run in query
-                .windows(Span::new(start, end))
-                .filter(|run| run.state == WindowState::Ready)
-            {
-                let listed = match query.tiling().count(run.span) {
-                    ..=LONGEST_LISTED_RUN => query.tiling().windows(run.span).collect(),
-                    _ => vec![run.span],
-                };
-                rows.extend(
-                    listed
-                        .into_iter()
-                        .filter_map(|span| Some((span.from, ready_row(query, span)?))),
-                );
+            announced.add(Span::new(start, end));
+        }
+        let runs = announced
+            .spans()
+            .iter()
+            .flat_map(|span| query.windows(*span));
+        let mut listed = vec![];
+        for run in runs.filter(|run| run.state == WindowState::Ready) {
+            if query.tiling().count(run.span) <= LONGEST_LISTED_RUN {
+                listed.extend(query.tiling().windows(run.span));
+            } else {
+                // Rows must not overlap, and these windows may have had one each.
+                self.delete_releases(query, run.span)?;
+                listed.push(run.span);
             }
         }
-        self.insert(&READY, rows.into_values())
+        let rows = listed.into_iter().filter_map(|span| ready_row(query, span));
+        self.insert(&READY, rows)
+    }
+
+    fn delete_releases(&mut self, query: Query<'_>, span: Span) -> Result<()> {
+        let sql = "DELETE FROM freshness_ready WHERE window_start >= $1 AND window_start < $2 AND gate = $3";
+        self.execute(sql, &cells![span.from, span.to, query.gate_name()])
     }
 
     /// Cuts a row that many windows share wherever only some of them are revoked or corrected.

@@ -155,8 +155,13 @@ impl Columns {
         points.find(|point| point.tag.quality() == Quality::Uncertain)
     }
 
-    /// Calls `found` with each step longer than `limit` that starts in `span`.
-    pub fn long_steps(&self, span: Span, limit: Duration, mut found: impl FnMut(Span)) {
+    /// Calls `found` with each step that starts in `span` and `is_long`.
+    pub fn long_steps(
+        &self,
+        span: Span,
+        is_long: impl Fn(Duration) -> bool,
+        mut found: impl FnMut(Span),
+    ) {
         let Range { start, end } = self.places(span);
         let end = if end < self.end() {
             self.next(end)
@@ -166,9 +171,10 @@ impl Columns {
         let mut previous: Option<Timestamp> = None;
         for (chunk, range) in self.pieces(start..end) {
             // A chunk that is still filling would have to build its summary again each time.
-            let is_smooth = range.len() > CAPACITY * 3 / 4 && chunk.summary().longest_step <= limit;
+            let is_smooth =
+                range.len() > CAPACITY * 3 / 4 && !is_long(chunk.summary().longest_step);
             let mut visit = |time: Timestamp| {
-                if let Some(from) = previous.filter(|from| time - *from > limit) {
+                if let Some(from) = previous.filter(|from| is_long(time - *from)) {
                     found(Span::new(from, time));
                 }
                 previous = Some(time);

@@ -50,7 +50,7 @@ proptest! {
 
             let limit = Duration::from_millis(3 * scale);
             let mut found = vec![];
-            columns.long_steps(span, limit, |step| found.push(step));
+            columns.long_steps(span, |step| step > limit, |step| found.push(step));
             let steps = map.values().zip(map.values().skip(1)).map(|(from, to)| Span::new(from.time, to.time));
             let long: Vec<_> = steps.filter(|step| span.contains(step.from) && step.length() > limit).collect();
             prop_assert_eq!(found, long);

@@ -184,7 +184,11 @@ impl Trust<'_> {
                     let silence = Span::new(last.unwrap_or(began).max(began), deaf.to);
                     !self.does_outage_explain(silence, self.patience(regime))
                 });
-            let (Cadence::Periodic(Some(interval)), false) = (regime.cadence, was_dead) else {
+            if was_dead && regime.is_periodic() {
+                unheard.spans.add(deaf.clip(span));
+                continue;
+            }
+            let Cadence::Periodic(Some(interval)) = regime.cadence else {
                 unheard.spans.add(lost.clip(span));
                 continue;
             };

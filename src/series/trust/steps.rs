@@ -57,8 +57,9 @@ impl Channel {
             if starts.is_empty() && first >= span.to {
                 break;
             }
-            if let Some(limit) = regime.limit.filter(|_| regime.is_periodic()) {
-                self.usable.long_steps(starts, limit, |step| {
+            if regime.is_periodic() && regime.limit.is_some() {
+                let is_gap = |step| !regime.bridges(step);
+                self.usable.long_steps(starts, is_gap, |step| {
                     if part.contains(step.to.previous()) {
                         found.push(step);
                     }

@@ -5,7 +5,7 @@ use super::surface::Content;
 use super::tip::Tip;
 use super::ui::{Tab, Ui, resolve};
 use freshgate::present::Presenter;
-use freshgate::{Duration, Span, Timestamp, WindowState};
+use freshgate::{Duration, Span, Timestamp};
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
@@ -57,12 +57,12 @@ impl Step {
     /// The middle of the next or previous window.
     fn on_grid(self, presenter: &Presenter<'_>) -> Option<Timestamp> {
         let tiling = presenter.query.tiling();
-        let windows = presenter
-            .query
-            .windows(self.beyond(tiling.window_at(self.from)));
-        let mut wanted = windows.filter(|window| {
-            !self.is_to_problem || window.is_late || window.state >= WindowState::Unknown
-        });
+        let beyond = self.beyond(tiling.window_at(self.from));
+        let mut wanted: Box<dyn DoubleEndedIterator<Item = _>> = if self.is_to_problem {
+            Box::new(presenter.query.troubled_windows(beyond))
+        } else {
+            Box::new(presenter.query.windows(beyond))
+        };
         let time = if self.is_forwards {
             wanted.next()?.span.from
         } else {
