@@ -126,8 +126,16 @@ fn resume_point(
             Some(afresh)
         }
         _ if status.standing == Standing::NotRequired => None,
-        RejudgeReason::ChannelLost(_) | RejudgeReason::SourceCut => Some(afresh),
-        RejudgeReason::ChannelChanged(channel) | RejudgeReason::ChannelSpoiled(channel) => {
+        RejudgeReason::SourceCut => Some(afresh),
+        // It may have been the source's only observation in the window.
+        RejudgeReason::ChannelLost(channel)
+            if examiner.series.channel(channel).count(examiner.window) == 0 =>
+        {
+            Some(afresh)
+        }
+        RejudgeReason::ChannelChanged(channel)
+        | RejudgeReason::ChannelSpoiled(channel)
+        | RejudgeReason::ChannelLost(channel) => {
             if position(channel) < progress.met && !examiner.check(channel, &mut progress) {
                 progress.met = position(channel);
             }

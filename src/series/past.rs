@@ -95,6 +95,10 @@ impl SeriesSet {
         self.channels[id.index()].share_statuses(later);
 
         let mut versions = later.all_versions(|point| point.received <= time);
+        // A message without a value was sound until its channel was known to have values.
+        for version in &mut versions {
+            version.point.tag = version.point.tag.as_sent();
+        }
         order::sort_by_key(&mut versions, |version| version.point.received);
         let mut rest = &mut versions[..];
         while !rest.is_empty() {

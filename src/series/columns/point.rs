@@ -12,6 +12,8 @@ impl Tag {
     const NANOS: u32 = (1 << 20) - 1;
     const STATUS_SHIFT: u32 = 20;
     const QUALITY_SHIFT: u32 = 28;
+    /// The spare fourth quality, which reads as bad.
+    const TURNED_BAD: u32 = 3 << Self::QUALITY_SHIFT;
     const BOOLEAN: u32 = 1 << 30;
     const CONTESTED: u32 = 1 << 31;
 
@@ -33,8 +35,20 @@ impl Tag {
         }
     }
 
+    /// Makes it bad, although its sender did not say so.
     pub fn turned_bad(self) -> Self {
-        Self::new(Quality::Bad, self.is_boolean(), self.status(), self.nanos())
+        match self.quality() {
+            Quality::Good => Self(self.0 | Self::TURNED_BAD),
+            _ => Self::new(Quality::Bad, self.is_boolean(), self.status(), self.nanos()),
+        }
+    }
+
+    /// Gives back the good quality that [`Self::turned_bad`] took.
+    pub fn as_sent(self) -> Self {
+        match self.0 & Self::TURNED_BAD {
+            Self::TURNED_BAD => Self(self.0 & !Self::TURNED_BAD),
+            _ => self,
+        }
     }
 
     pub fn status(self) -> usize {

@@ -115,9 +115,13 @@ impl<'a> Trust<'a> {
     #[inline]
     pub fn stale_at(&self) -> Option<Timestamp> {
         let stale_at = self.current()?.1.stale_at;
-        let has_gaps = self.channel.regime().cadence != Cadence::Events;
         let last_moment = self.channel.until().min(Timestamp::MAX.previous());
-        (has_gaps && stale_at <= last_moment).then_some(stale_at)
+        (self.has_gaps() && stale_at <= last_moment).then_some(stale_at)
+    }
+
+    #[inline]
+    fn has_gaps(&self) -> bool {
+        self.channel.regime().cadence != Cadence::Events
     }
 
     /// Where the gap that reaches the present begins, if there is one.
@@ -193,7 +197,7 @@ impl<'a> Trust<'a> {
         let open = self
             .lapsed()
             .map(|(_, lapse)| (lapse.from, None))
-            .filter(|(from, _)| *from <= time);
+            .filter(|(from, _)| *from <= time && self.has_gaps());
         // A gap starts with the last observation, which is itself sound.
         let is_after_observation = point.is_some_and(|point| point.time < time)
             || last_word.is_some_and(|word| !word.is_usable());

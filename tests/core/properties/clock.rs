@@ -9,8 +9,9 @@ use freshgate::{Duration, EventKind, Feed, State, Subject, WindowState};
 use proptest::prelude::*;
 use serde_json::json;
 
-/// How long the plant runs on after the step.
-const AFTERWARDS: i64 = 80 * SECOND;
+/// How long the plant runs on after the step: the minute that a source has for reconnecting, and
+/// three windows.
+const AFTERWARDS: i64 = 90 * SECOND;
 
 /// Its sources take their time from the clock that steps.
 fn frame(message: &Message, time: i64) -> String {

@@ -1,7 +1,9 @@
 //! Deaf time is nobody's.
 
 use super::check;
-use super::plant::{END, Kind, Mishap, Plant, Track, WINDOW, Word, moment, sound_plants, stretch};
+use super::plant::{
+    END, Kind, Message, Mishap, Plant, Track, WINDOW, Word, moment, sound_plants, stretch,
+};
 use super::site::{Site, Upset, outages, restarts};
 use crate::support::{NOON, SECOND, at, span};
 use freshgate::model::Delivery;
@@ -25,8 +27,15 @@ fn an_outage_is_charged_to_no_source() {
         ),
         |(plant, upsets)| {
             let site = Site::finish(&plant, &upsets, Delivery::Unconfirmed);
+            // A listed value is owed until it has been heard once, as by a listener that starts late.
+            let is_value =
+                |message: &&Message| message.kind == Kind::OnChange && message.word == Word::Good;
+            let from = match site.heard.iter().find(is_value) {
+                Some(first) if first.time > 0 => (first.time / WINDOW + 1) * WINDOW,
+                _ => 0,
+            };
             // The plant itself falls silent at the end.
-            let report = site.judge.query().report(span(NOON, NOON + END));
+            let report = site.judge.query().report(span(NOON + from, NOON + END));
             for source in &report.sources {
                 prop_assert_eq!((source.missing, source.pushed_out), (0, 0), "{}", source.id);
             }
