@@ -27,13 +27,17 @@ fn an_outage_is_charged_to_no_source() {
         ),
         |(plant, upsets)| {
             let site = Site::finish(&plant, &upsets, Delivery::Unconfirmed);
-            // A listed value is owed until it has been heard once, as by a listener that starts late.
-            let is_value =
-                |message: &&Message| message.kind == Kind::OnChange && message.word == Word::Good;
-            let from = match site.heard.iter().find(is_value) {
-                Some(first) if first.time > 0 => (first.time / WINDOW + 1) * WINDOW,
-                _ => 0,
+            // A listed channel owes every window until it has been heard once, so one whose first
+            // value came before anybody listened is blamed until its second.
+            let heard_from = |kind: Kind| {
+                let is_value =
+                    |message: &&Message| message.kind == kind && message.word == Word::Good;
+                match site.heard.iter().find(is_value) {
+                    Some(first) if first.time > 0 => (first.time / WINDOW + 1) * WINDOW,
+                    _ => 0,
+                }
             };
+            let from = heard_from(Kind::OnChange).max(heard_from(Kind::Slow));
             // The plant itself falls silent at the end.
             let report = site.judge.query().report(span(NOON + from, NOON + END));
             for source in &report.sources {
