@@ -177,9 +177,24 @@ test("a rewind shows what the server had decided then, whatever the page has loa
     times: Array.from({ length: 450_000 }, (_, step) => late * 1000 + step),
     values: Array(450_000).fill(1),
   });
-  const { page } = await open(t, { url: server.url });
+  // The page asks for more history at once. Those requests wait until its first load has been checked.
+  const init = () => {
+    const send = WebSocket.prototype.send;
+    const held = [];
+    WebSocket.prototype.send = function (opening) {
+      send.call(this, opening);
+      this.send = (request) => held.push(request);
+      globalThis.releaseRequests = () => {
+        this.send = send;
+        for (const request of held) this.send(request);
+      };
+    };
+  };
+  const { page } = await open(t, { url: server.url, init });
   await page.locator(".tile").first().waitFor();
+  await eventually(() => page.evaluate(() => document.querySelector("freshgate-dashboard").feed.status === "open"));
   assert.ok((await report(page)).notLoaded[0].to > then.now);
+  await page.evaluate(() => globalThis.releaseRequests());
   await page.evaluate((time) => (document.querySelector("freshgate-dashboard").knownAt = time), then.now);
   const recall = (knownAt) => document.querySelector("freshgate-dashboard").feed.report({ knownAt });
   await eventually(async () => assert.deepEqual(verdicts(await page.evaluate(recall, then.now)), verdicts(then)));
