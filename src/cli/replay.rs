@@ -31,6 +31,11 @@ pub struct View {
 
 /// One page's position in a story.
 trait Player: Send + 'static {
+    /// The zone that its times were put in, if they name none.
+    fn written_zone(&self) -> Option<String> {
+        None
+    }
+
     /// The story's time, and its speed unless it is the present.
     fn clock(&self) -> (Timestamp, Option<f64>);
     /// Gives a frame's worth of what has arrived by `now`. Returns whether more has.
@@ -55,6 +60,10 @@ struct Playback {
 }
 
 impl Player for Playback {
+    fn written_zone(&self) -> Option<String> {
+        self.loaded.recording.assumed_zone.clone()
+    }
+
     fn clock(&self) -> (Timestamp, Option<f64>) {
         let arrivals = self.loaded.arrivals;
         let reached = self.pace.map(|(speed, start)| {
@@ -76,10 +85,9 @@ impl Player for Playback {
 
 async fn replay_into(mut socket: Socket, config: String, mut player: impl Player) -> Option<()> {
     let (time, speed) = player.clock();
-    let mut messages = vec![
-        SyncMessage::Replay { config },
-        SyncMessage::Clock { time, speed },
-    ];
+    let mut messages = vec![SyncMessage::Replay { config }];
+    messages.extend(player.written_zone().map(SyncMessage::WrittenIn));
+    messages.push(SyncMessage::Clock { time, speed });
     let mut last_clock = (clock::steady(), speed);
     let mut is_caught_up = false;
     loop {

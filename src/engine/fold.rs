@@ -132,7 +132,7 @@ impl Fold {
         gates: &mut [Gate],
         id: ChannelId,
         version: Version,
-        is_snapshot: bool,
+        origin: Origin,
     ) {
         let received = version.point.received;
         let mut may_defer = self.may_defer(gates, id, &version);
@@ -141,7 +141,7 @@ impl Fold {
             self.arrive(gates, received);
             may_defer = self.may_defer(gates, id, &version);
         }
-        if may_defer && !is_snapshot {
+        if may_defer && origin == Origin::Live {
             let staged = &mut self.staged[id.index()];
             if staged.batch.is_empty() {
                 self.staged_channels.push(id);
@@ -151,8 +151,8 @@ impl Fold {
             return;
         }
         let staged = self.open_batch(gates, id, received);
-        if is_snapshot {
-            staged.origin = Origin::Snapshot;
+        if origin != Origin::Live {
+            staged.origin = origin;
         }
         staged.batch.push(version);
     }

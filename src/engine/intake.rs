@@ -3,8 +3,8 @@
 use super::Fold;
 use crate::gate::Gate;
 use crate::model::{
-    ChannelId, Delivery, EventTime, Input, LONGEST_NAME, Name, Observation, Result, Sink,
-    Timestamp, excerpt,
+    ChannelId, Delivery, EventTime, Grade, Input, LONGEST_NAME, Name, Observation, Quality, Result,
+    Scope, Sink, Timestamp, Value, excerpt,
 };
 use crate::refuse;
 use crate::series::{Heartbeat, Origin, Point, SessionEdge, SkipKind, Tag, Version};
@@ -35,6 +35,7 @@ pub struct Intake<'a> {
     /// `None` for a recording, whose stamps alone move the clock.
     now: Option<Timestamp>,
     delivery: Delivery,
+    origin: Origin,
 }
 
 impl<'a> Intake<'a> {
@@ -46,12 +47,19 @@ impl<'a> Intake<'a> {
             gates,
             now,
             delivery: Delivery::Unconfirmed,
+            origin: Origin::Live,
         }
     }
 
     /// Says how the messages that follow were delivered. Until then they count as unconfirmed.
     pub fn set_delivery(&mut self, delivery: Delivery) {
         self.delivery = delivery;
+    }
+
+    /// Makes each observation that follows replace an earlier one for its time, as
+    /// `conflicts = "latest"` does.
+    pub fn let_latest_win(&mut self) {
+        self.origin = Origin::Replacing;
     }
 
     /// Folds what it was given.
@@ -98,11 +106,12 @@ impl<'a> Intake<'a> {
         values: &[f64],
     ) -> bool {
         let (mut earliest, mut latest, mut are_plain) = (i64::MAX, i64::MIN, true);
+        let own = self.fold.series.channel(channel);
         for (time, value) in times.iter().zip(values) {
             let millis = *time as i64;
             earliest = earliest.min(millis);
             latest = latest.max(millis);
-            are_plain &= millis as f64 == *time && value.is_finite();
+            are_plain &= millis as f64 == *time && value.is_finite() && !own.is_invalid(*value);
         }
         let is_sound = |millis| {
             Timestamp::checked(millis)
@@ -197,6 +206,54 @@ impl<'a> Intake<'a> {
         }
     }
 
+    /// Applies an observation to the channels in its scope, and adds no channel.
+    #[inline(never)]
+    fn observe_in_scope(&mut self, name: Name<'_>, observation: Observation<'_>) {
+        let series = &self.fold.series;
+        let channels = if observation.scope == Scope::SourceWithValues {
+            let source = name.source.and_then(|source| series.find_source(source));
+            source.map_or(vec![], |source| series.source(source).channels().to_vec())
+        } else {
+            series.find_named(name).into_iter().collect()
+        };
+        if channels.is_empty() {
+            return;
+        }
+        let received = self.arrival(observation.received);
+        // Whether a channel has values, and which is its last, may depend on what is staged.
+        self.fold.arrive(self.gates, received);
+        self.fold.flush(self.gates, false);
+        for id in channels {
+            let channel = self.fold.series.channel(id);
+            let last = channel.usable().before(Timestamp::MAX);
+            let is_unchanged = last.is_some_and(|last| {
+                last.value() == observation.value && Some(last.time) > channel.bad().last_time()
+            });
+            let holds_values = channel.facts().has_values && !channel.is_declared_events();
+            if !holds_values || observation.scope == Scope::ChannelIfUnchanged && !is_unchanged {
+                continue;
+            }
+            // With no time of its own it must still follow the last value, whose clock may be ahead.
+            let after_last = last.map(|last| last.time.next());
+            let stated = observation.time.filter(|time| {
+                self.fold
+                    .series
+                    .clock_fault(time.millis, received)
+                    .is_none()
+            });
+            let time = stated.unwrap_or(
+                after_last
+                    .map_or(received, |time| time.max(received))
+                    .into(),
+            );
+            let version = self
+                .fold
+                .series
+                .pack(id, observation.clone(), time, received);
+            self.fold.stage(self.gates, id, version, Origin::Snapshot);
+        }
+    }
+
     fn try_take(&mut self, input: Input) -> Result<()> {
         match input {
             Input::Heartbeat {
@@ -273,7 +330,10 @@ impl<'a> Intake<'a> {
 
 impl Sink for Intake<'_> {
     #[inline]
-    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+    fn observe(&mut self, name: Name<'_>, mut observation: Observation<'_>) {
+        if observation.scope != Scope::Channel {
+            return self.observe_in_scope(name, observation);
+        }
         if let Some(id) = observation.id.as_ref().filter(|id| id.len() > LONGEST_NAME) {
             return self.reject(format!("an `id` is limited to {LONGEST_NAME} bytes"), id);
         }
@@ -282,14 +342,23 @@ impl Sink for Intake<'_> {
             Ok(channel) => channel,
             Err(cause) => return self.reject(cause, name.short()),
         };
-        let is_snapshot = observation.snapshot;
+        if let Some(Value::Number(number)) = observation.value
+            && self.fold.series.channel(channel).is_invalid(number)
+        {
+            observation.grade = Grade::named(Quality::Bad, "Invalid");
+        }
+        let origin = if observation.snapshot {
+            Origin::Snapshot
+        } else {
+            self.origin
+        };
         let time = self.fold.series.time_of(channel, &observation, received);
         let version = self.fold.series.pack(channel, observation, time, received);
         if let Some(kind) = self.fold.series.clock_fault(time.millis, received) {
             return self.set_aside(channel, kind, version.point);
         }
         self.fold.series.note_delivery(channel, self.delivery);
-        self.fold.stage(self.gates, channel, version, is_snapshot);
+        self.fold.stage(self.gates, channel, version, origin);
         self.fold.receipt.accepted += 1;
     }
 

@@ -11,13 +11,14 @@ mod server;
 use crate::engine::{Interruption, Judge, Replica};
 use crate::formats::Decoder;
 use crate::link::{FeedClock, is_step};
-use crate::model::calendar::ZoneLookup;
+use crate::model::calendar::{Zone, ZoneLookup};
 use crate::model::{Config, Delivery, Duration, Event, Input, Result, Sink, Timestamp};
 use crate::query::Query;
 use plant::Backlog;
 use role::Role;
 use serde_json::Value as Json;
 use server::Conversation;
+use std::rc::Rc;
 
 /// Every `local` below is the caller's wall clock. The feed's own clock, if it has one, overrides it.
 pub struct Feed {
@@ -26,6 +27,7 @@ pub struct Feed {
     clock: FeedClock,
     own_config: Json,
     zones: ZoneLookup,
+    written_zone: Option<Rc<dyn Zone>>,
     conversation: Conversation,
     backlog: Backlog,
     history_version: u64,
@@ -46,6 +48,7 @@ impl Feed {
             clock: FeedClock::default(),
             own_config,
             zones,
+            written_zone: None,
             conversation: Conversation::default(),
             backlog: Backlog::default(),
             history_version: 0,
@@ -63,6 +66,11 @@ impl Feed {
     /// The host's own configuration, as given.
     pub fn own_config(&self) -> &Json {
         &self.own_config
+    }
+
+    /// For a recording whose times name no zone, the zone that shows them as they were written.
+    pub fn written_zone(&self) -> Option<Rc<dyn Zone>> {
+        self.written_zone.clone()
     }
 
     pub fn clock(&self) -> &FeedClock {
@@ -138,6 +146,7 @@ impl Feed {
     pub fn handle_timeout(&mut self, local: Timestamp) {
         // While history is being replayed, its own arrival times drive the engine.
         if !self.is_loading {
+            self.run_decoder_timers(local);
             let now = self.read_clock(local);
             self.role.handle_timeout(now);
             self.role.keep_within_budget();
@@ -147,10 +156,12 @@ impl Feed {
     /// How long until [`Self::handle_timeout`] is next needed.
     pub fn poll_timeout(&self, local: Timestamp) -> Option<Duration> {
         let is_driven_by_messages = self.is_loading || self.clock.replay_speed().is_some();
-        let due = self
+        let timers = self
             .role
             .poll_timeout()
-            .filter(|_| !is_driven_by_messages)?;
+            .into_iter()
+            .chain(self.decoder.poll_timeout());
+        let due = timers.min().filter(|_| !is_driven_by_messages)?;
         Some((due - self.now(local)).or_zero())
     }
 
@@ -170,7 +181,7 @@ impl Feed {
         self.clock.doubt();
         self.is_loading = false;
         self.conversation.break_off();
-        self.decoder.broker_lost();
+        self.decoder.broker_lost(from);
         if self.role.query().disconnected_since().is_none() {
             self.role.stop_listening(from);
         }
@@ -194,7 +205,7 @@ impl Feed {
                 judge.follow(interruption, Delivery::Unconfirmed);
                 self.announced_to = self.announced_to.min(to.previous());
                 self.history_version += 1;
-                self.decoder.broker_lost();
+                self.decoder.broker_lost(from);
             }
             _ => {
                 self.link_lost(from);

@@ -2,8 +2,8 @@
 
 use super::{Feed, Role};
 use crate::engine::{Intake, Judge};
-use crate::formats::Decoder;
-use crate::link::{Publication, is_step};
+use crate::formats::{Decoder, Publication};
+use crate::link::is_step;
 use crate::model::{
     Batch, Config, Duration, Error, Input, Name, Observation, Result, Sink, Timestamp,
 };
@@ -81,10 +81,17 @@ impl Feed {
 
     pub fn push_publication(&mut self, local: Timestamp, publication: &Publication) {
         let now = self.now(local);
-        let (topic, payload) = (publication.topic(), publication.payload());
         self.take_in(local, |decoder, sink| {
-            decoder.publication(now, topic, payload, publication.is_old(), sink)
+            decoder.publication(now, publication, sink)
         });
+    }
+
+    /// Lets the decoder give up on messages that it has been waiting for.
+    pub(super) fn run_decoder_timers(&mut self, local: Timestamp) {
+        let now = self.now(local);
+        if self.decoder.poll_timeout().is_some_and(|due| due <= now) {
+            self.take_in(local, |decoder, sink| decoder.handle_timeout(now, sink));
+        }
     }
 
     /// Takes numbers for one channel, with times in epoch milliseconds.

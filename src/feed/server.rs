@@ -45,6 +45,7 @@ impl Feed {
     pub fn receive(&mut self, local: Timestamp, message: SyncMessage) -> Result<()> {
         match message {
             SyncMessage::Replay { config } => self.start_as_judge(&config)?,
+            SyncMessage::WrittenIn(zone) => self.written_zone = (self.zones)(&zone).ok(),
             SyncMessage::Follow(opening) => self.start_as_replica(local, *opening)?,
             SyncMessage::Arrivals(batch) => {
                 self.replay(|intake| batch.send(intake));
@@ -146,6 +147,7 @@ impl Feed {
     fn start_over(&mut self, role: Role) -> Result<()> {
         self.decoder = Decoder::new(role.query().config(), self.zones)?;
         self.role = role;
+        self.written_zone = None;
         self.clock = FeedClock::default();
         self.is_loading = true;
         self.history_version += 1;

@@ -1,23 +1,25 @@
 //! Bytes to [`Input`] and observations. Each format is decoded once, here, for the page, `check` and `serve` alike.
 //!
 //! A decoder never fails as a whole: a bad message becomes a [`Input::Rejected`] and the rest is kept.
+//! Where it can tell which channel that message was about, the channel also turns bad, so that
+//! nothing unreadable leaves an old value live.
 
 mod csv;
-
 mod file;
 mod json;
 mod line_protocol;
+mod mqtt;
 mod sparkplug;
 mod telegraf;
-mod topics;
 mod words;
 
-pub use file::FileReader;
+pub use file::{Container, FileReader};
+pub use line_protocol::Precision;
+pub use mqtt::{Age, Publication};
 
-use crate::model::calendar::{Zone, ZoneLookup};
-use crate::model::{Config, Input, Name, Result, Sink, Timestamp};
+use crate::model::calendar::{ZoneLookup, Zones};
+use crate::model::{Config, Error, Input, Name, Result, Sink};
 use foldhash::HashSet;
-use std::rc::Rc;
 
 /// The largest frame, request body, line or single message.
 pub const LARGEST_MESSAGE: usize = 16 << 20;
@@ -26,114 +28,91 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// Decodes the frames of one feed, and remembers what its protocols announce.
 pub struct Decoder {
     config: Config,
-    zone: Rc<dyn Zone>,
+    zones: Zones,
+    /// In a file, a message has no arrival to go by.
+    is_for_file: bool,
     /// Channels already announced as on-change.
     described: HashSet<String>,
     sparkplug: sparkplug::Listener,
-    topics: topics::Topics,
+    topics: mqtt::topics::Topics,
+    replays: mqtt::Replays,
+    carried: mqtt::Carried,
+    /// For putting a name together with no allocation.
+    scratch: String,
+}
+
+/// How far a reader got in some text.
+struct Progress {
+    length: usize,
+    /// Some of it could not be parsed, so nobody knows which channels it was about.
+    is_damaged: bool,
 }
 
 impl Decoder {
-    pub fn new(config: &Config, zones: ZoneLookup) -> Result<Self> {
+    pub fn new(config: &Config, lookup: ZoneLookup) -> Result<Self> {
+        let broker = config.mqtt.clone().unwrap_or_default();
+        let mut sparkplug = sparkplug::Listener::default();
+        sparkplug.may_ask_for_births = broker.rebirth;
         Ok(Self {
-            zone: zones(config.timezone())?,
+            zones: Zones::new(config.timezone.as_deref(), lookup)?,
             config: config.clone(),
+            is_for_file: false,
             described: HashSet::default(),
-            sparkplug: sparkplug::Listener::default(),
-            topics: topics::Topics::new(&config.mqtt.clone().unwrap_or_default()),
+            sparkplug,
+            topics: mqtt::topics::Topics::new(&broker),
+            replays: mqtt::Replays::default(),
+            carried: mqtt::Carried::default(),
+            scratch: String::new(),
         })
     }
 
     /// Decodes a WebSocket frame or a request body: JSON in any known shape, or line protocol.
-    pub fn frame<S: Sink>(&mut self, frame: &[u8], sink: &mut S) {
+    pub fn frame(&mut self, frame: &[u8], sink: &mut dyn Sink) {
         self.payload(frame, Name::default(), sink);
     }
 
-    /// `topic` names observations that do not name themselves.
-    fn payload<S: Sink>(&mut self, frame: &[u8], topic: Name<'_>, sink: &mut S) {
+    /// Decodes the body of a write to Influx's API.
+    pub fn influx_write(&mut self, body: &[u8], precision: Precision, sink: &mut dyn Sink) {
+        line_protocol::read(self, content_of(body), true, Some(precision), sink);
+    }
+
+    /// `topic` names observations that do not name themselves. Returns whether the frame was damaged.
+    fn payload(&mut self, frame: &[u8], topic: Name<'_>, sink: &mut dyn Sink) -> bool {
         if frame.len() > LARGEST_MESSAGE {
-            return sink.take(too_large(frame));
+            sink.take(Input::rejected(too_large(), frame));
+            return true;
         }
-        let frame = frame
-            .strip_prefix(BYTE_ORDER_MARK)
-            .unwrap_or(frame)
-            .trim_ascii();
-        let bare_value = || {
-            str::from_utf8(frame)
-                .ok()
-                .and_then(|text| words::value_of(text.trim_matches('"')).ok())
-        };
-        if let Some(observation) = topic
-            .channel
-            .filter(|_| !frame.is_empty())
-            .and_then(|_| bare_value())
+        let frame = content_of(frame);
+        if topic.channel.is_some()
+            && let Ok(text) = str::from_utf8(frame)
+            && let Ok(observation) = words::value_of(text.trim_matches('"'))
         {
             sink.observe(topic, observation);
-        } else if json::is_json(frame) {
-            json::Stream::default().read(self, frame, true, topic, sink);
-        } else {
-            frame
-                .split(|byte| *byte == b'\n')
-                .for_each(|line| line_protocol::read(line, sink));
+            return false;
         }
+        let progress = match json::is_json(frame) {
+            true => json::Stream::default().read(self, frame, true, topic, sink),
+            false => line_protocol::read(self, frame, true, None, sink),
+        };
+        progress.is_damaged
     }
+}
 
-    /// Decodes an MQTT message. An `is_old` one was retained or queued, so its age is unknown unless it says.
-    pub fn publication<S: Sink>(
-        &mut self,
-        now: Timestamp,
-        topic: &str,
-        payload: &[u8],
-        is_old: bool,
-        sink: &mut S,
-    ) {
-        if let Some(address) = sparkplug::Address::parse(topic) {
-            let hears_all = self.topics.cover_node(&address);
-            return self
-                .sparkplug
-                .read(now, &address, payload, is_old, hears_all, sink);
-        }
-        if !topic.starts_with("spBv1.0/") {
-            let (source, channel) = self.topics.name(topic);
-            let name = Name {
-                source: source.as_deref(),
-                channel: channel.as_deref(),
-            };
-            self.payload(payload, name, &mut topics::Published { sink, is_old });
-        }
-    }
-
-    /// Forgets what may have changed while the broker was out of reach.
-    pub fn broker_lost(&mut self) {
-        self.sparkplug.forget_sessions();
-    }
-
-    /// Topics and payloads that ask Sparkplug nodes for their births. Empty unless `mqtt.rebirth` is set.
-    pub fn take_rebirth_requests(&mut self) -> Vec<(String, Vec<u8>)> {
-        let requests = std::mem::take(&mut self.sparkplug.rebirth_requests);
-        if self.config.mqtt.as_ref().is_some_and(|mqtt| mqtt.rebirth) {
-            requests
-        } else {
-            vec![]
-        }
-    }
+fn content_of(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(text)
+        .trim_ascii()
 }
 
 /// Whether text that is neither JSON nor line protocol has the several lines of a table.
 pub fn may_be_table(text: &[u8]) -> bool {
-    let text = text
-        .strip_prefix(BYTE_ORDER_MARK)
-        .unwrap_or(text)
-        .trim_ascii();
+    let text = content_of(text);
     !json::is_json(text) && text.contains(&b'\n') && !line_protocol::is_line_protocol(text)
 }
 
-fn too_large(input: &[u8]) -> Input {
-    Input::rejected(
-        format!(
-            "a frame or message is limited to {} MiB",
-            LARGEST_MESSAGE >> 20
-        ),
-        input,
-    )
+fn too_large() -> Error {
+    Error::new(format!(
+        "a frame or message is limited to {} MiB",
+        LARGEST_MESSAGE >> 20
+    ))
 }

@@ -1,6 +1,6 @@
 //! Values and names that are written as words.
 
-use crate::model::{Grade, Observation, Quality, Result, Value, excerpt};
+use crate::model::{Grade, Input, Observation, Quality, Result, Sink, Value, excerpt};
 use crate::refuse;
 
 /// Words that only fill a table's empty cells.
@@ -56,6 +56,16 @@ pub fn failure(word: &str) -> Observation<'static> {
         grade: Grade::named(Quality::Bad, excerpt(word)),
         ..Observation::default()
     }
+}
+
+/// Says that a field holds something that cannot be drawn.
+pub fn leave_out(field: &str, sink: &mut dyn Sink) {
+    let text = [
+        "What is not a number or a boolean in the field \"",
+        field,
+        "\" is left out.",
+    ];
+    sink.take(Input::Notice(text.concat()));
 }
 
 /// Reads a number, a boolean, or a word for "no value".

@@ -6,7 +6,7 @@ mod mqtt;
 
 pub use clock::FeedClock;
 pub use guard::{ClockGuard, Clocks, is_step};
-pub use mqtt::{MqttSession, Publication};
+pub use mqtt::MqttSession;
 
 use crate::model::{Duration, Instant};
 

@@ -96,6 +96,21 @@ impl From<Name<'_>> for OwnedName {
     }
 }
 
+/// Which channels an observation speaks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    /// The one that it names, which is added if it is new.
+    #[default]
+    Channel,
+    /// The one that it names, but only if that has had a value. So a field that always holds text
+    /// makes no channel, while text in place of a number ends the trust in that number.
+    ChannelWithValues,
+    /// Every channel of its source that has had a value.
+    SourceWithValues,
+    /// The one that it names, but only if this repeats the last thing that it said.
+    ChannelIfUnchanged,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation<'a> {
     /// `None` takes `received`, or else the arrival time.
@@ -111,9 +126,21 @@ pub struct Observation<'a> {
     pub received: Option<Timestamp>,
     /// Old state sent again, such as a retained message. It says nothing about the link's delay.
     pub snapshot: bool,
+    pub scope: Scope,
 }
 
 impl Observation<'_> {
+    /// Stands in for a field that could not be read, so that the value before it does not stay live.
+    #[inline]
+    pub fn unreadable(time: Option<EventTime>) -> Self {
+        Self {
+            time,
+            grade: Grade::named(Quality::Bad, "Unreadable"),
+            scope: Scope::ChannelWithValues,
+            ..Self::default()
+        }
+    }
+
     /// A good number at an event time.
     #[inline(always)]
     pub fn at(time: impl Into<EventTime>, value: f64) -> Self {
@@ -144,7 +171,8 @@ impl Observation<'_> {
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         let is_good = self.grade.quality == Quality::Good && self.grade.status.is_none();
-        is_good && self.revision == 0 && self.id.is_none() && !self.snapshot
+        let is_usual = !self.snapshot && self.scope == Scope::Channel;
+        is_good && is_usual && self.revision == 0 && self.id.is_none()
     }
 
     pub fn into_owned(self) -> Observation<'static> {

@@ -1,6 +1,6 @@
 //! What a device says about its own value, in the dialects that plants use.
 
-use super::{Result, excerpt};
+use super::{Error, Result, excerpt};
 use crate::refuse;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -85,14 +85,16 @@ impl<'a> Grade<'a> {
         }
     }
 
+    pub(crate) fn lack_of_dialect(code: i64) -> Error {
+        Error::new(format!(
+            "quality {code} is a number, and 0 is good in OPC UA but bad in OPC DA and Sparkplug; \
+             set `dialect` to \"opc-ua\", \"opc-da\", \"sparkplug\" or \"boolean\""
+        ))
+    }
+
     /// Reads a numeric quality. Without a dialect it is refused, never guessed.
     pub fn from_code(code: i64, dialect: Option<Dialect>) -> Result<Self> {
-        let Some(dialect) = dialect else {
-            refuse!(
-                "quality {code} is a number, and 0 is good in OPC UA but bad in OPC DA and Sparkplug; \
-                 set `dialect` to \"opc-ua\", \"opc-da\", \"sparkplug\" or \"boolean\""
-            );
-        };
+        let dialect = dialect.ok_or_else(|| Self::lack_of_dialect(code))?;
         let bits = code as u32;
         let (quality, name) = match (dialect, code) {
             (Dialect::Boolean, _) => return Ok(Self::from_flag(code != 0)),
@@ -137,13 +139,33 @@ impl<'a> Grade<'a> {
         })
     }
 
+    /// Reads `192`, `0xC0`, or `192.0` as a data frame with empty cells saves it.
+    pub fn code_in(text: &str) -> Option<i64> {
+        if let Some(hex) = text.strip_prefix("0x") {
+            return i64::from_str_radix(hex, 16).ok();
+        }
+        let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+        let is_whole = fraction.bytes().all(|digit| digit == b'0');
+        whole.parse().ok().filter(|_| is_whole)
+    }
+
+    /// Whether some dialect has a meaning for this number.
+    pub fn is_usual_code(code: i64) -> bool {
+        let is_opc_da = |bits| {
+            [0, 64, 192].contains(&bits) || STATUS_NAMES.iter().any(|entry| entry.1 == Some(bits))
+        };
+        match code {
+            // The lowest two bits say whether the value is at a limit.
+            0..256 => is_opc_da(code as u32 & 0xFC),
+            500 => true,
+            _ => code.unsigned_abs() >= 1 << 16 && code & 0x3000 == 0,
+        }
+    }
+
     /// Reads `good`, `Bad_NoCommunication`, `true`, `192` and the like.
     pub fn from_text(text: &'a str, dialect: Option<Dialect>) -> Result<Self> {
         let text = text.trim();
-        let code = text
-            .strip_prefix("0x")
-            .map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16));
-        if let Ok(code) = code {
+        if let Some(code) = Self::code_in(text) {
             return Self::from_code(code, dialect);
         }
         let is = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
@@ -171,6 +193,23 @@ impl<'a> Grade<'a> {
             "quality {:?} is not \"good\", \"uncertain\", \"bad\" or a status name that starts so",
             excerpt(text)
         )
+    }
+
+    /// Keeps the status, for a message that has no value to go with it.
+    pub fn into_bad(self) -> Self {
+        Self {
+            quality: Quality::Bad,
+            ..self
+        }
+    }
+
+    /// The worse of the two, or `other` where they are equally good.
+    pub fn or_worse(self, other: Self) -> Self {
+        if other.quality >= self.quality {
+            other
+        } else {
+            self
+        }
     }
 
     pub fn into_owned(self) -> Grade<'static> {

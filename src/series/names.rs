@@ -100,14 +100,18 @@ impl SeriesSet {
         Ok(id)
     }
 
+    /// Finds the channel that a message names, and adds none.
+    pub fn find_named(&self, name: Name<'_>) -> Option<ChannelId> {
+        let (source, channel) = self.config().complete(name).ok()?;
+        let source = self.find_source(source)?;
+        self.names.channels[source.index()].get(channel).copied()
+    }
+
     /// Finds or adds the channel that a message names at `now`.
     pub fn admit(&mut self, name: Name<'_>, now: Timestamp) -> Result<ChannelId> {
         let (source, channel) = self.config().complete(name)?;
-        let known = self
-            .find_source(source)
-            .and_then(|source| self.names.channels[source.index()].get(channel));
-        match known {
-            Some(id) if self.channel(*id).facts.named_at.is_some() => return Ok(*id),
+        match self.find_named(Name::new(source, channel)) {
+            Some(id) if self.channel(id).facts.named_at.is_some() => return Ok(id),
             Some(_) => {}
             None => self.check_new(channel, self.channels.len(), "channels")?,
         }

@@ -30,6 +30,8 @@ pub enum SyncMessage {
         /// As JSON.
         config: String,
     },
+    /// The times of the recording that is being replayed were written in this zone, and name none.
+    WrittenIn(String),
     /// Messages in order of arrival, each stamped with its arrival time.
     Arrivals(Batch),
     /// Start over as a replica of a durable server.

@@ -96,6 +96,9 @@ impl Loader {
                     config: config.to_json().to_string(),
                 },
             )?;
+            if let Some(zone) = self.recording.assumed_zone.clone() {
+                feed.receive(now.wall, SyncMessage::WrittenIn(zone))?;
+            }
             *supply = Supply::Host;
             feed.receive(
                 now.wall,

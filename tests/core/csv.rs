@@ -115,7 +115,7 @@ fn a_bad_row_is_named_and_costs_only_itself() {
     let text = "time,a\n2026-07-03 12:00:00,1\nnever,2\n2026-07-03 12:00:02,\"3\n2026-07-03 12:00:03,4x4\n2026-07-03 12:00:04,5\n";
     let (lines, mut rejected) = read(text, json!({}));
     rejected.reverse();
-    assert_eq!(lines, ["a 0=1", "a 4=5"]);
+    assert_eq!(lines, ["a 0=1", "a 3= bad Unreadable", "a 4=5"]);
     assert_eq!(
         rejected.iter().map(|cause| &cause[..6]).collect::<Vec<_>>(),
         ["line 3", "line 4", "line 5"]

@@ -1,12 +1,12 @@
 //! Seeded properties of every decoder: what is written is read back, and no damage makes one panic or hang.
 
 use crate::support::{
-    Message, Messages, NOON, at, cases, causes, config, messages, record, stored, zone,
+    Message, NOON, at, cases, causes, config, messages, publication, record, stored, zone,
 };
 use fastrand::Rng;
 use freshgate::demo::Station;
 use freshgate::engine::{Checkpoint, Patch};
-use freshgate::formats::{Decoder, FileReader};
+use freshgate::formats::{Age, Decoder, FileReader};
 use freshgate::link::MqttSession;
 use freshgate::model::calendar::{Local, Utc};
 use freshgate::model::{Batch, Grade, Quality, Recording};
@@ -35,7 +35,7 @@ fn folded(send: impl FnOnce(&mut Feed)) -> Vec<String> {
 }
 
 #[test]
-fn native_messages_read_back_the_same_by_the_fast_lane_the_general_reader_and_a_server() {
+fn native_messages_read_back_the_same_as_text_beside_a_mapping_and_from_a_server() {
     for seed in cases(300) {
         let mut random = Rng::with_seed(seed);
         let (mut text, mut batch) = (String::new(), Batch::default());
@@ -83,10 +83,9 @@ fn native_messages_read_back_the_same_by_the_fast_lane_the_general_reader_and_a_
         }
         drop(intake);
         let expected = stored(direct.query());
-        let mut fast = Feed::new(json!({}), zone).unwrap();
-        fast.push(at(NOON), text.as_bytes());
-        assert_eq!(stored(fast.query(at(NOON))), expected, "seed {seed}");
-        // A mapping turns the fast lane off.
+        let mut plain = Feed::new(json!({}), zone).unwrap();
+        plain.push(at(NOON), text.as_bytes());
+        assert_eq!(stored(plain.query(at(NOON))), expected, "seed {seed}");
         assert_eq!(
             folded(|feed| feed.push(at(NOON), text.as_bytes())),
             expected,
@@ -97,76 +96,6 @@ fn native_messages_read_back_the_same_by_the_fast_lane_the_general_reader_and_a_
             folded(|feed| feed.receive_frame(at(NOON), &frame).unwrap()),
             expected,
             "seed {seed}"
-        );
-    }
-}
-
-#[test]
-fn any_mix_of_members_reads_the_same_by_the_fast_lane_and_the_general_reader() {
-    let members = [
-        ("source", json!(["a", "b", 7])),
-        ("channel", json!(["x", null])),
-        ("time", json!([NOON, "2026-07-03T11:59:00Z", null])),
-        ("timestamp", json!([NOON - 1000, 1_783_079_000.5, "soon"])),
-        ("ts", json!([NOON - 2000, true])),
-        ("value", json!([1.5, true, null, "2", "offline"])),
-        (
-            "quality",
-            json!(["good", "Good", "Bad_NoData", "odd", 192, 0, 1.5, -1, false]),
-        ),
-        ("status", json!(["Why", 3])),
-        (
-            "revision",
-            json!([0, 2, 1.5, 5_000_000_000_u64, null, "SPOILT"]),
-        ),
-        ("id", json!(["k", 4])),
-        ("type", json!(["reading", "heartbeat", "notice", 1])),
-        (
-            "unit",
-            json!(["bar", -3.25, "SPOILT", null, "a\"b", { "nested": 1 }]),
-        ),
-        ("measuredAt", json!([NOON])),
-        ("v", json!([1])),
-        ("times", json!([5])),
-    ];
-    let read = |settings, text: &str| {
-        let mut messages = Messages::default();
-        Decoder::new(&config(settings), zone)
-            .unwrap()
-            .frame(text.as_bytes(), &mut messages);
-        format!("{:?}", messages.0)
-    };
-    for seed in cases(5000) {
-        let mut random = Rng::with_seed(seed);
-        let mut chosen: Vec<_> = members
-            .iter()
-            .enumerate()
-            .filter(|(place, _)| random.usize(..place + 4) < 3)
-            .collect();
-        random.shuffle(&mut chosen);
-        let member = |(_, (key, values)): (usize, &(&str, serde_json::Value))| {
-            let values = values.as_array().unwrap();
-            (
-                key.to_string(),
-                values[if random.bool() {
-                    0
-                } else {
-                    random.usize(..values.len())
-                }]
-                .clone(),
-            )
-        };
-        let text = serde_json::Value::from_iter(chosen.into_iter().map(member)).to_string();
-        let spoilt = ["007", "1e999", "+.5", "NaN", "1.", "-"][random.usize(..6)];
-        let text = text.replace("\"SPOILT\"", spoilt);
-        let general = read(
-            json!({ "dialect": "opc-da", "mapping": { "value": "absent" } }),
-            &text,
-        );
-        assert_eq!(
-            read(json!({ "dialect": "opc-da" }), &text),
-            general,
-            "{text}"
         );
     }
 }
@@ -221,9 +150,7 @@ fn every_format_carries_any_time_and_number() {
         let mut engine = Engine::new(Config::default());
         Decoder::new(&Config::default(), zone).unwrap().publication(
             at(NOON),
-            "spBv1.0/a/NBIRTH/b",
-            &sparkplug(time, value),
-            false,
+            &publication("spBv1.0/a/NBIRTH/b", sparkplug(time, value), Age::Live),
             &mut engine.intake(at(NOON)),
         );
         assert_eq!(stored(engine.query()), expected);
@@ -428,9 +355,7 @@ fn damaged_input_never_panics() {
             for kind in ["NBIRTH/n", "DDATA/n/d", "NDEATH/n"] {
                 decoder.publication(
                     at(NOON),
-                    &format!("spBv1.0/g/{kind}"),
-                    &protobuf,
-                    false,
+                    &publication(&format!("spBv1.0/g/{kind}"), &protobuf, Age::Live),
                     &mut engine.intake(at(NOON)),
                 );
             }

@@ -1,7 +1,7 @@
 //! Each kind of message, from bytes to what is stored.
 
-use crate::support::{NOON, at, causes, config, stored, zone};
-use freshgate::formats::Decoder;
+use crate::support::{NOON, at, causes, config, publication, stored, zone};
+use freshgate::formats::{Age, Decoder};
 use freshgate::{Engine, EventKind, Feed, Name, Observation, Sink};
 use serde_json::{Value as Json, json};
 
@@ -70,11 +70,12 @@ fn one_bad_message_costs_only_itself() {
                 continue;
             }
             let (lines, rejected) = read(json!({}), &frame);
-            assert_eq!(
-                (lines, rejected.len()),
-                (vec!["a 1=1".into(), "a 2=1".into()], 1),
-                "{frame}"
-            );
+            let mut expected = vec!["a 1=1".to_owned(), "a 2=1".into()];
+            // One that still shows whose it is turns that channel bad as it arrives.
+            if bad.contains("value") {
+                expected.push("a 9= bad Unreadable".into());
+            }
+            assert_eq!((lines, rejected.len()), (expected, 1), "{frame}");
         }
     }
 }
@@ -239,9 +240,15 @@ fn topics_name_channels_and_retained_values_are_never_fresh() {
     ] {
         decoder.publication(
             at(NOON),
-            topic,
-            payload.as_bytes(),
-            is_retained,
+            &publication(
+                topic,
+                payload,
+                if is_retained {
+                    Age::Retained
+                } else {
+                    Age::Live
+                },
+            ),
             &mut engine.intake(at(NOON)),
         );
     }

@@ -1,6 +1,6 @@
 //! Helpers for the tests. Their times are plain milliseconds, which [`at`] and [`span`] give types.
 
-use freshgate::formats::FileReader;
+use freshgate::formats::{Age, FileReader, Publication};
 use freshgate::model::calendar::Zone;
 use freshgate::model::{Recording, Replay};
 use freshgate::query::Row;
@@ -35,6 +35,15 @@ pub fn send(engine: &mut Engine, now: i64, id: &str, time: i64, value: f64) {
         .observe(Name::from_id(id), Observation::at(at(time), value));
 }
 
+pub fn publication(topic: &str, payload: impl AsRef<[u8]>, age: Age) -> Publication {
+    Publication {
+        topic: topic.into(),
+        payload: payload.as_ref().into(),
+        age,
+        ..Publication::default()
+    }
+}
+
 pub fn drain(engine: &mut Engine) -> Vec<Event> {
     std::iter::from_fn(|| engine.poll_event()).collect()
 }
@@ -62,7 +71,8 @@ impl Zone for Named {
 }
 
 pub fn zone(name: &str) -> Result<Rc<dyn Zone>, Error> {
-    Ok(Rc::new(Named(jiff::tz::TimeZone::get(name).unwrap())))
+    let zone = jiff::tz::TimeZone::get(name).map_err(|cause| Error::new(cause.to_string()))?;
+    Ok(Rc::new(Named(zone)))
 }
 
 /// Reads a file in pieces of `piece` bytes.

@@ -134,6 +134,8 @@ export interface Inherited {
   allowance?: string;
   /** What a second value for one time and revision means. */
   conflicts?: "uncertain" | "latest";
+  /** Values with which a device says that it has none. They are bad quality. */
+  invalid?: number[];
 }
 
 export interface Limits {
@@ -171,7 +173,9 @@ export interface Mapping {
 export interface CsvConfig {
   separator?: string;
   decimal?: "." | ",";
-  dates?: "day-first" | "month-first";
+  dates?: "day-first" | "month-first" | "year-first";
+  /** How times are written, as for `strftime`, such as `"%d/%m/%Y %H:%M"`. */
+  format?: string;
   date?: string;
   time?: string;
   source?: string;
@@ -181,6 +185,8 @@ export interface CsvConfig {
   received?: string;
   columns?: string[];
   missing?: string[];
+  /** Which sheet of a workbook the command line reads. */
+  sheet?: string;
 }
 
 export interface MqttConfig {

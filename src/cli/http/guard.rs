@@ -7,6 +7,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderName, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use freshgate::model::excerpt;
 use std::collections::HashSet;
 use std::net::IpAddr;
@@ -129,19 +130,11 @@ impl Guard {
         }
         let (token, variable) = match request.uri().path() {
             path if assets::is_asset(path) || request.method() == Method::OPTIONS => return None,
-            "/ingest" => (self.write_token.as_ref()?, WRITE_TOKEN),
+            "/ping" => return None,
+            "/ingest" | "/write" | "/api/v2/write" => (self.write_token.as_ref()?, WRITE_TOKEN),
             _ => (self.read_token.as_ref()?, READ_TOKEN),
         };
-        let in_header = request
-            .headers()
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '))
-            .map(|(_, token)| token.into());
-        let in_query =
-            url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
-                .find(|(key, _)| key == "token");
-        let is_right = in_header
-            .or(in_query.map(|(_, token)| token))
+        let is_right = given_token(request)
             .is_some_and(|given| given.as_bytes().ct_eq(token.as_bytes()).into());
         (!is_right).then(|| {
             (
@@ -151,6 +144,26 @@ impl Guard {
                 ),
             )
         })
+    }
+}
+
+/// Clients of Influx 1 have only a password to send it as, in the header or as `p`.
+fn given_token(request: &Request) -> Option<String> {
+    let header = request.headers().get(header::AUTHORIZATION);
+    match header.and_then(|value| value.to_str().ok()?.split_once(' ')) {
+        Some((scheme, credentials)) if scheme.eq_ignore_ascii_case("basic") => {
+            let credentials = String::from_utf8(BASE64_STANDARD.decode(credentials).ok()?).ok()?;
+            credentials
+                .split_once(':')
+                .map(|(_user, password)| password.into())
+        }
+        Some((_, token)) => Some(token.into()),
+        None => {
+            let mut query = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+            query
+                .find(|(key, _)| key == "token" || key == "p")
+                .map(|(_, token)| token.into())
+        }
     }
 }
 
@@ -166,6 +179,7 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
 pub fn cors() -> CorsLayer {
     let headers = [
         header::AUTHORIZATION,
+        header::CONTENT_ENCODING,
         header::CONTENT_TYPE,
         HeaderName::from_static("last-event-id"),
     ];

@@ -2,9 +2,11 @@
 
 use super::{Health, Shared};
 use crate::clock;
+use crate::store::Store;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use freshgate::Timestamp;
-use freshgate::link::{Link, MqttSession, Publication};
+use freshgate::formats::Publication;
+use freshgate::link::{Link, MqttSession};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +14,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const SLOWEST_CONNECT: Duration = Duration::from_secs(10);
+/// The filters that the broker may still hold for our session.
+const FILTERS_KEY: &str = "mqtt-filters";
 
 pub struct Address {
     host: String,
@@ -79,6 +83,15 @@ pub async fn listen(shared: Arc<Shared>, address: Option<Address>) {
 
 fn refused((_, cause): super::Refusal) -> anyhow::Error {
     anyhow!("{}", cause.trim())
+}
+
+/// Notes the filters in force, and returns all others that the store's session has ever had. Ending
+/// one of those again does no harm, and covers a crash before the broker had heard.
+fn outdated_filters(store: &mut Store, filters: Vec<String>) -> Result<Vec<String>> {
+    let mut earlier: Vec<String> = store.state(FILTERS_KEY)?.unwrap_or_default();
+    earlier.retain(|filter| !filters.contains(filter));
+    store.set_state(FILTERS_KEY, &[&earlier[..], &filters].concat())?;
+    Ok(earlier)
 }
 
 impl Subscriber {
@@ -158,17 +171,24 @@ impl Subscriber {
             config.username = Some(username);
             config.password = password.or(config.password);
         }
-        let identity = self
-            .shared
-            .ask(|state| state.store.identity())
-            .await
-            .map_err(refused)?;
-        Ok(MqttSession::new(
+        let filters = config.filters();
+        let recalled = self.shared.ask(move |state| {
+            Ok((
+                state.store.identity()?,
+                outdated_filters(&mut state.store, filters)?,
+            ))
+        });
+        let (identity, outdated) = recalled.await.map_err(refused)?;
+        let mut session = MqttSession::new(
             &config,
             &format!("freshgate{identity:x}"),
             true,
             clock::steady(),
-        )?)
+        )?;
+        if !outdated.is_empty() {
+            session.unsubscribe(&outdated)?;
+        }
+        Ok(session)
     }
 
     /// A kept session may deliver before its subscription is confirmed.
@@ -197,9 +217,7 @@ impl Subscriber {
             Ok((publications, state.decoder.take_rebirth_requests()))
         });
         let (publications, requests) = stored.await.map_err(refused)?;
-        for publication in &publications {
-            session.acknowledge(publication)?;
-        }
+        session.acknowledge(&publications)?;
         for (topic, payload) in requests {
             session.publish(&topic, payload)?;
         }

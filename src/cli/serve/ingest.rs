@@ -2,14 +2,15 @@
 
 use super::{Refusal, Shared, unavailable};
 use crate::http::{self, Socket};
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{State, WebSocketUpgrade};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use freshgate::engine::Receipt;
+use flate2::bufread::MultiGzDecoder;
 use freshgate::formats::LARGEST_MESSAGE;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
+use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -24,13 +25,86 @@ const LEAST_WEIGHT: usize = 256 << 10;
 /// Bytes that are being uploaded or waiting for the writer.
 static IN_FLIGHT: Semaphore = Semaphore::const_new(256 << 20);
 
-/// The bytes count as in flight until the writer has taken them in.
-fn ingest(
-    state: &mut super::State,
-    body: &[u8],
-    _in_flight: SemaphorePermit<'_>,
-) -> anyhow::Result<Receipt> {
-    state.ingest(body)
+/// A body or a frame. It counts as in flight until it is dropped.
+pub struct Upload {
+    bytes: Bytes,
+    _in_flight: SemaphorePermit<'static>,
+}
+
+impl Upload {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Takes a request's body, and unpacks it if it is gzipped.
+    pub async fn receive(headers: &HeaderMap, body: Body) -> Result<Self, Refusal> {
+        let is_gzipped = match headers.get(header::CONTENT_ENCODING) {
+            Some(encoding) if encoding == "gzip" => true,
+            Some(encoding) if encoding != "identity" => {
+                return Err((
+                    StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                    "send the body gzipped or uncompressed\n".into(),
+                ));
+            }
+            _ => false,
+        };
+        let length = headers
+            .get(header::CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse().ok());
+        if length > Some(LARGEST_MESSAGE) {
+            return Err(too_large());
+        }
+        // Until it is all here and unpacked, it may turn out to be as large as any.
+        let weight = length
+            .filter(|_| !is_gzipped)
+            .unwrap_or(LARGEST_MESSAGE)
+            .max(LEAST_WEIGHT);
+        let mut in_flight = IN_FLIGHT
+            .try_acquire_many(weight as u32)
+            .map_err(|_| unavailable("too much is being sent at once; try again"))?;
+        let upload =
+            tokio::time::timeout(SLOWEST_UPLOAD, axum::body::to_bytes(body, LARGEST_MESSAGE)).await;
+        let upload = upload.map_err(|_| {
+            (
+                StatusCode::REQUEST_TIMEOUT,
+                "the body took over 30 s\n".into(),
+            )
+        })?;
+        let mut bytes = upload.map_err(|_| too_large())?;
+        if is_gzipped {
+            bytes = tokio::task::spawn_blocking(move || gunzip(&bytes))
+                .await
+                .map_err(unavailable)??;
+        }
+        drop(in_flight.split(weight.saturating_sub(bytes.len().max(LEAST_WEIGHT))));
+        Ok(Self {
+            bytes,
+            _in_flight: in_flight,
+        })
+    }
+}
+
+fn too_large() -> Refusal {
+    let cause = format!(
+        "a body is limited to {} MiB, also once unpacked; send it in parts\n",
+        LARGEST_MESSAGE >> 20
+    );
+    (StatusCode::PAYLOAD_TOO_LARGE, cause)
+}
+
+fn gunzip(packed: &[u8]) -> Result<Bytes, Refusal> {
+    let mut bytes = vec![];
+    match MultiGzDecoder::new(packed)
+        .take(LARGEST_MESSAGE as u64 + 1)
+        .read_to_end(&mut bytes)
+    {
+        Ok(..=LARGEST_MESSAGE) => Ok(bytes.into()),
+        Ok(_) => Err(too_large()),
+        Err(cause) => Err((
+            StatusCode::BAD_REQUEST,
+            format!("the body is not whole gzip: {cause}\n"),
+        )),
+    }
 }
 
 pub async fn post(
@@ -38,46 +112,9 @@ pub async fn post(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let too_large = || {
-        (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!(
-                "a body is limited to {} MiB; send it in parts\n",
-                LARGEST_MESSAGE >> 20
-            ),
-        )
-    };
-    if headers
-        .get(header::CONTENT_ENCODING)
-        .is_some_and(|encoding| encoding != "identity")
-    {
-        return Err((
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "send the body uncompressed\n".into(),
-        ));
-    }
-    let length = headers
-        .get(header::CONTENT_LENGTH)
-        .and_then(|length| length.to_str().ok()?.parse().ok())
-        .unwrap_or(LARGEST_MESSAGE);
-    if length > LARGEST_MESSAGE {
-        return Err(too_large());
-    }
-    let permit = IN_FLIGHT
-        .try_acquire_many(length.max(LEAST_WEIGHT) as u32)
-        .map_err(|_| unavailable("too much is being sent at once; try again"))?;
-    let upload =
-        tokio::time::timeout(SLOWEST_UPLOAD, axum::body::to_bytes(body, LARGEST_MESSAGE)).await;
-    let body = upload
-        .map_err(|_| {
-            (
-                StatusCode::REQUEST_TIMEOUT,
-                "the body took over 30 s\n".into(),
-            )
-        })?
-        .map_err(|_| too_large())?;
+    let upload = Upload::receive(&headers, body).await?;
     let receipt = shared
-        .ask(move |state| ingest(state, &body, permit))
+        .ask(move |state| state.ingest(upload.bytes()))
         .await?;
     let status = if receipt.accepted == 0 && receipt.rejected > 0 {
         StatusCode::BAD_REQUEST
@@ -103,9 +140,10 @@ async fn take_frames(mut socket: Socket, shared: Arc<Shared>) -> Option<()> {
     loop {
         tokio::select! {
             frame = socket.receive(), if unanswered.len() < MOST_UNANSWERED => {
-                let frame = frame?;
-                let permit = IN_FLIGHT.acquire_many(frame.len() as u32).await.ok()?;
-                unanswered.push_back(shared.ask(move |state| ingest(state, &frame, permit)));
+                let bytes = frame?;
+                let _in_flight = IN_FLIGHT.acquire_many(bytes.len() as u32).await.ok()?;
+                let upload = Upload { bytes, _in_flight };
+                unanswered.push_back(shared.ask(move |state| state.ingest(upload.bytes())));
             }
             Some(answer) = unanswered.next() => match answer {
                 Ok(receipt) => socket.send(serde_json::to_string(&receipt).ok()?.into()).await?,

@@ -3,10 +3,9 @@
 use super::state::State;
 use crate::settings;
 use anyhow::Result;
-use freshgate::engine::Receipt;
-use freshgate::formats::{self, FileReader};
-use freshgate::link::Publication;
-use freshgate::model::{Batch, Delivery, Recording, Replay};
+use freshgate::engine::{Intake, Receipt};
+use freshgate::formats::{self, Container, FileReader, Precision, Publication};
+use freshgate::model::{Batch, Delivery, Recording, Replay, Scope};
 use freshgate::{Config, Input, Name, Observation, Sink, Timestamp};
 use std::io::Read;
 
@@ -39,7 +38,10 @@ impl Sink for Admission {
                 .map(|time| time.millis)
                 .or(observation.received),
         ) {
-            return self.reject_as_deleted(name.short());
+            if observation.scope == Scope::Channel {
+                self.reject_as_deleted(name.short());
+            }
+            return;
         }
         self.batch.observe(name, observation);
     }
@@ -68,7 +70,15 @@ impl Sink for Admission {
 impl State {
     pub fn ingest(&mut self, body: &[u8]) -> Result<Receipt> {
         let mut admission = self.admission();
-        if !formats::may_be_table(body) {
+        if let Some(container) = Container::of(body) {
+            let cause = match container {
+                Container::Gzip => {
+                    "the body is gzipped, so send it with `Content-Encoding: gzip`".into()
+                }
+                _ => container.refusal().to_string(),
+            };
+            admission.take(Input::rejected(cause, ""));
+        } else if !formats::may_be_table(body) {
             self.decoder.frame(body, &mut admission);
         } else if let Err(cause) = read_table(body, &self.config, &mut admission) {
             admission.take(Input::rejected(cause, body));
@@ -76,17 +86,30 @@ impl State {
         self.take_in(admission.batch, Delivery::Receipted)
     }
 
+    pub fn ingest_influx_write(&mut self, body: &[u8], precision: Precision) -> Result<Receipt> {
+        let mut admission = self.admission();
+        self.decoder.influx_write(body, precision, &mut admission);
+        let mut intake = self.intake_for(&admission.batch, Delivery::Receipted)?;
+        intake.let_latest_win();
+        admission.batch.send(&mut intake);
+        Ok(intake.finish())
+    }
+
+    /// Lets the decoder give up on messages that it has been waiting for.
+    pub(super) fn run_decoder_timers(&mut self) -> Result<()> {
+        let mut batch = Batch::default();
+        self.decoder.handle_timeout(self.now(), &mut batch);
+        if !batch.is_empty() {
+            self.take_in(batch, Delivery::Unconfirmed)?;
+        }
+        Ok(())
+    }
+
     pub fn ingest_publications(&mut self, publications: &[Publication]) -> Result<()> {
         for alike in publications.chunk_by(|one, next| one.delivery() == next.delivery()) {
             let (now, mut admission) = (self.now(), self.admission());
             for one in alike {
-                self.decoder.publication(
-                    now,
-                    one.topic(),
-                    one.payload(),
-                    one.is_old(),
-                    &mut admission,
-                );
+                self.decoder.publication(now, one, &mut admission);
             }
             self.take_in(admission.batch, alike[0].delivery())?;
         }
@@ -101,15 +124,20 @@ impl State {
     }
 
     fn take_in(&mut self, batch: Batch, delivery: Delivery) -> Result<Receipt> {
+        let mut intake = self.intake_for(&batch, delivery)?;
+        batch.send(&mut intake);
+        Ok(intake.finish())
+    }
+
+    fn intake_for(&mut self, batch: &Batch, delivery: Delivery) -> Result<Intake<'_>> {
         let now = self.now();
-        for span in self.judge.needs_loaded(&batch, now).spans() {
+        for span in self.judge.needs_loaded(batch, now).spans() {
             self.load(*span)?;
         }
         // Whatever the messages say of their arrival, the gate hears of them now.
         let mut intake = self.judge.intake_at_once(now);
         intake.set_delivery(delivery);
-        batch.send(&mut intake);
-        Ok(intake.finish())
+        Ok(intake)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod broker;
 mod events;
+mod influx;
 mod ingest;
 mod intake;
 mod metrics;
@@ -180,6 +181,7 @@ impl Serve {
             .route("/window", get(queries::window))
             .route("/events", get(events::events))
             .route("/metrics", get(metrics::metrics))
+            .merge(influx::routes())
             .with_state(shared.clone());
         // A PostgreSQL client must not be dropped on the runtime's threads.
         let _kept = shared.clone();

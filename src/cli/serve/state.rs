@@ -64,6 +64,12 @@ impl State {
             has_broker,
         };
         let has_history = state.load_the_latest()?;
+        for (key, note) in state.store.decoder_notes()? {
+            state.decoder.recall(&key, &note)?;
+        }
+        if has_history {
+            state.note_broker_lost(state.judge.now());
+        }
         state.clocks = state.clock.read().0;
         if has_history {
             state.pass_over_downtime()?;
@@ -140,7 +146,7 @@ impl State {
             self.retention.note_jump(to - from, &mut self.store)?;
         }
         self.judge.follow(interruption, Delivery::Unconfirmed);
-        self.decoder.broker_lost();
+        self.note_broker_lost(interruption.times().0);
         self.take_back_deletion()
     }
 
@@ -180,9 +186,13 @@ impl State {
 
     /// How long nothing needs doing.
     pub fn idle_time(&self) -> Duration {
-        let gate = self
+        let timers = self
             .judge
             .poll_timeout()
+            .into_iter()
+            .chain(self.decoder.poll_timeout());
+        let gate = timers
+            .min()
             .map_or(Duration::MAX, |due| due - crate::clock::wall());
         let own = self
             .relay
@@ -195,9 +205,15 @@ impl State {
 
     /// Nothing has been heard from the broker since `heard_at`.
     pub fn lose_broker(&mut self, heard_at: Timestamp) {
-        self.decoder.broker_lost();
-        self.judge
-            .stop_listening(heard_at.min(self.now()), Delivery::Unconfirmed);
+        let heard_at = heard_at.min(self.now());
+        self.judge.stop_listening(heard_at, Delivery::Unconfirmed);
+        self.note_broker_lost(heard_at);
+    }
+
+    /// The broker may have been out of reach already.
+    fn note_broker_lost(&mut self, heard_at: Timestamp) {
+        let since = self.judge.query().disconnected_since();
+        self.decoder.broker_lost(since.unwrap_or(heard_at));
     }
 
     pub fn regain_broker(&mut self, has_lost: Delivery) {
@@ -233,6 +249,7 @@ impl State {
         let now = self.now();
         // After the clock is set back, the present may lie in old history.
         self.load(Span::new(now, now + self.config.window()))?;
+        self.run_decoder_timers()?;
         self.judge.handle_timeout(now);
         while let Some((span, reaches_released)) = self.judge.next_deferred() {
             self.see_to_deferred(span, reaches_released)?;
@@ -274,14 +291,16 @@ impl State {
 
     fn save(&mut self) -> Result<()> {
         let update = self.judge.take_update();
+        let notes = self.decoder.take_notes();
         if update.is_empty()
+            && notes.is_empty()
             && self.position.commits > 0
             && self.clocks.steady - self.committed_at < COMMIT_EVERY
         {
             return Ok(());
         }
         let before = self.position;
-        self.position = self.store.commit(&self.judge, &update, before)?;
+        self.position = self.store.commit(&self.judge, &update, &notes, before)?;
         self.committed_at = self.clocks.steady;
         self.relay
             .queue(update, before.last_event + 1, self.position.commits);

@@ -1,7 +1,7 @@
 //! Reads all that a store holds besides its history: names, counters, rules and events.
 
 use super::cell::cells;
-use super::write::{CONFIGS_KEY, LISTENING_KEY, gate_key};
+use super::write::{CONFIGS_KEY, LISTENING_KEY, NOTE_PREFIX, gate_key};
 use super::{Position, Store};
 use anyhow::{Context, Result, ensure};
 use freshgate::engine::{Checkpoint, Patch};
@@ -18,6 +18,15 @@ impl Store {
     pub fn identity(&mut self) -> Result<i64> {
         self.meta("identity")?
             .context("the store has lost its identity")
+    }
+
+    /// What the decoder had learnt, by key.
+    pub fn decoder_notes(&mut self) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT key, body FROM freshgate_state WHERE key LIKE $1";
+        self.rows(sql, &cells![&format!("{NOTE_PREFIX}%")[..]], |row| {
+            let key: String = row.get(0)?;
+            Ok((key[NOTE_PREFIX.len()..].into(), row.get(1)?))
+        })
     }
 
     pub fn position(&mut self) -> Result<Position> {

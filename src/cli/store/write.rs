@@ -3,8 +3,8 @@
 
 use super::cell::{Json, cells};
 use super::schema::{
-    CHANNELS, EVENTS, HEARTBEATS, META, PRESENCE, SESSIONS, SKIPS, SOURCES, TALLIES, VERDICTS,
-    WINDOWS,
+    CHANNELS, EVENTS, HEARTBEATS, META, PRESENCE, SESSIONS, SKIPS, SOURCES, STATE, TALLIES,
+    VERDICTS, WINDOWS,
 };
 use super::{Position, Store};
 use anyhow::Result;
@@ -16,6 +16,7 @@ use freshgate::{Judge, Timestamp};
 use std::collections::BTreeMap;
 
 pub const CONFIGS_KEY: &str = "configs";
+pub const NOTE_PREFIX: &str = "decoder:";
 pub const LISTENING_KEY: &str = "listening";
 
 pub fn gate_key(name: &str) -> String {
@@ -28,6 +29,7 @@ impl Store {
         &mut self,
         judge: &Judge,
         update: &Update,
+        decoder_notes: &[(String, String)],
         position: Position,
     ) -> Result<Position> {
         let next = Position {
@@ -48,6 +50,10 @@ impl Store {
             events.map(|(seq, event)| cells![seq, event.at, Json(event)]),
         )?;
         self.write_public_tables(judge.query(), update)?;
+        let notes = decoder_notes
+            .iter()
+            .map(|(key, note)| cells![&format!("{NOTE_PREFIX}{key}")[..], &note[..]]);
+        self.insert(&STATE, notes)?;
         let meta = [
             cells!["commits", next.commits],
             cells!["last_event", next.last_event],

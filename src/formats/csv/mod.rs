@@ -1,20 +1,25 @@
 //! CSV as people export it: wide or long, with whatever separator, title rows, dates and numbers.
 
-mod clock;
 mod layout;
 mod numbers;
 mod plan;
 mod records;
 mod row;
 mod sniff;
+mod time;
+mod units;
 
-use crate::model::calendar::{Written, Zone};
-use crate::model::{Config, Input, Result, Sink, excerpt};
+use super::Decoder;
+use crate::model::{Config, Input, Recording, Result, Sink, excerpt};
 use crate::refuse;
 use layout::Role;
 use records::Records;
 use row::Rows;
 use sniff::Table;
+use time::{Clock, OrderScout};
+
+/// The order of the dates is judged each time that this many more rows have been looked through.
+const SCOUTED_AT_ONCE: usize = 20_000;
 
 pub struct Reader {
     records: Records,
@@ -22,9 +27,16 @@ pub struct Reader {
     first_line: usize,
     preamble_rows: usize,
     separator: u8,
-    /// A second pass that runs ahead until a date shows its order: its splitter, position and the first doubtful date.
-    scout: (Records, usize, Option<String>),
-    date_column: usize,
+    /// Until the order of the dates is known.
+    lookahead: Option<Lookahead>,
+}
+
+/// A first pass that runs ahead of the reader, and looks only at times.
+struct Lookahead {
+    records: Records,
+    position: usize,
+    rows: usize,
+    scout: OrderScout,
 }
 
 impl Reader {
@@ -39,6 +51,13 @@ impl Reader {
                 names.join(", ")
             );
         }
+        let clock = Clock::new(&table, config)?;
+        let lookahead = clock.order.is_none().then(|| Lookahead {
+            records: Records::new(table.separator),
+            position: 0,
+            rows: 0,
+            scout: OrderScout::new(),
+        });
         Ok(Self {
             records: Records::new(table.separator),
             first_line: table.first_line,
@@ -48,9 +67,8 @@ impl Reader {
                 table.preamble.len()
             },
             separator: table.separator,
-            scout: (Records::new(table.separator), 0, None),
-            date_column: table.time,
-            rows: Rows::new(columns, clock::Clock::new(&table, config)?, &table, config),
+            lookahead,
+            rows: Rows::new(columns, clock, &table, config),
         })
     }
 
@@ -61,7 +79,7 @@ impl Reader {
         Self {
             records,
             rows: self.rows.fork(),
-            scout: (Records::new(self.separator), 0, None),
+            lookahead: None,
             ..*self
         }
     }
@@ -76,45 +94,43 @@ impl Reader {
     }
 
     pub fn needs_date_order(&self) -> bool {
-        self.rows.clock.order.is_none()
+        self.lookahead.is_some()
     }
 
     /// Looks further into `text`, the file so far. Returns whether to go on without more text.
     pub fn seek_date_order(&mut self, text: &[u8], is_whole: bool) -> Result<bool> {
-        use crate::model::calendar::DateOrder::{DayFirst, MonthFirst};
-        let (records, position, doubtful) = &mut self.scout;
-        let mut rest = &text[*position..];
-        for _ in 0..20_000 {
-            let Some(record) = records.next(&mut rest, is_whole) else {
-                *position = text.len() - rest.len();
-                if let Some(doubtful) = doubtful.as_ref().filter(|_| is_whole) {
-                    refuse!(
-                        "{doubtful}, and no later date settles it; set `csv.dates` to \"day-first\" or \"month-first\""
+        let Some(ahead) = &mut self.lookahead else {
+            return Ok(true);
+        };
+        let mut rest = &text[ahead.position..];
+        let mut joined = vec![];
+        let order = loop {
+            let Some(record) = ahead.records.next(&mut rest, is_whole) else {
+                if is_whole {
+                    break Some(
+                        ahead
+                            .scout
+                            .settled(true)
+                            .ok_or_else(|| ahead.scout.doubt())?,
                     );
                 }
-                self.rows.clock.order = is_whole.then_some(DayFirst);
-                return Ok(is_whole);
+                ahead.position = text.len() - rest.len();
+                return Ok(false);
             };
-            let cell = record.cell(self.date_column);
-            let Some(date) = Written::parse(cell).filter(|_| record.line >= self.first_line) else {
+            if record.line < self.first_line {
                 continue;
-            };
-            if let Some(order) = date
-                .proven_order()
-                .filter(|order| date.local(*order).is_some())
-            {
-                self.rows.clock.order = Some(order);
-                break;
             }
-            if doubtful.is_none() && date.local(DayFirst) != date.local(MonthFirst) {
-                *doubtful = Some(format!(
-                    "line {}: {} may be day first or month first",
-                    record.line,
-                    excerpt(cell)
-                ));
+            let proven = ahead
+                .scout
+                .note(record.line, self.rows.plan.time_text(&record, &mut joined));
+            ahead.rows += 1;
+            if proven.is_some() || ahead.rows.is_multiple_of(SCOUTED_AT_ONCE) {
+                break proven.or_else(|| ahead.scout.settled(false));
             }
-        }
-        *position = text.len() - rest.len();
+        };
+        ahead.position = text.len() - rest.len();
+        self.rows.clock.order = order;
+        self.lookahead.take_if(|_| order.is_some());
         Ok(true)
     }
 
@@ -123,28 +139,28 @@ impl Reader {
         &mut self,
         text: &[u8],
         is_last: bool,
-        zone: &dyn Zone,
-        sink: &mut impl Sink,
-    ) -> Result<usize> {
+        decoder: &Decoder,
+        recording: &mut Recording,
+    ) -> usize {
         let mut rest = text;
         while let Some(record) = self.records.next(&mut rest, is_last) {
             if record.line >= self.first_line {
                 let is_cut_short =
                     rest.is_empty() && is_last && !matches!(text.last(), Some(b'\n' | b'\r'));
-                self.rows.read(&record, is_cut_short, zone, sink);
+                self.rows.read(&record, is_cut_short, decoder, recording);
             }
         }
         if is_last {
-            self.rows.finish(sink);
-            self.explain()
-                .into_iter()
-                .for_each(|text| sink.take(Input::Notice(text)));
+            self.rows.finish(recording);
+            for text in self.explain(decoder) {
+                recording.take(Input::Notice(text));
+            }
         }
-        Ok(text.len() - rest.len())
+        text.len() - rest.len()
     }
 
     /// What was assumed, and what was left out.
-    fn explain(&self) -> Vec<String> {
+    fn explain(&self, decoder: &Decoder) -> Vec<String> {
         let separator = match self.separator {
             b',' => "commas".into(),
             b';' => "semicolons".into(),
@@ -152,7 +168,7 @@ impl Reader {
             other => format!("{:?}", other as char),
         };
         let mut assumed = vec![format!("cells are separated by {separator}")];
-        assumed.extend(self.rows.assumptions());
+        assumed.extend(self.rows.assumptions(&decoder.zones));
         let mut left_out = self.rows.left_out();
         left_out.extend((self.preamble_rows > 0).then(|| {
             format!(

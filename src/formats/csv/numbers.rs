@@ -1,5 +1,6 @@
 //! Numbers as spreadsheets write them: decimal commas, grouped thousands, a unit in the cell.
 
+use super::units;
 use crate::formats::words;
 use crate::model::Value;
 
@@ -82,12 +83,27 @@ impl Style {
         self.read_plain(cell).map(Value::Number).or_else(|| {
             let text = str::from_utf8(cell).ok()?.trim_matches('"');
             let (number, unit) = split_unit(text);
-            let number =
-                || parse(number, self.decimal).filter(|_| unit.is_empty() || unit == self.suffix);
+            let number = || match unit {
+                "" => parse(number, self.decimal),
+                _ => units::convert(parse(number, self.decimal)?, unit, &self.suffix),
+            };
             words::boolean(text)
                 .map(Value::Boolean)
                 .or_else(|| number().map(Value::Number))
         })
+    }
+
+    /// Says why a cell could not be read.
+    pub fn has_other_unit(&self, cell: &str) -> bool {
+        parse(split_unit(cell).0, self.decimal).is_some()
+    }
+
+    pub fn fits_other_decimal_mark(&self, cell: &str) -> bool {
+        parse(
+            split_unit(cell).0,
+            if self.decimal == '.' { ',' } else { '.' },
+        )
+        .is_some()
     }
 }
 

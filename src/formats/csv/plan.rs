@@ -2,6 +2,7 @@
 
 use super::layout::{Role, Series};
 use super::records::Record;
+use super::time::{self, Part};
 use crate::formats::words;
 use crate::model::{Dialect, Grade, Observation, Quality, Result, excerpt, order};
 use crate::refuse;
@@ -11,8 +12,8 @@ use crate::refuse;
 pub struct Plan {
     pub width: usize,
     pub time: usize,
-    pub clock: Option<usize>,
-    pub half_day: Option<usize>,
+    pub time_parts: Vec<(Part, usize)>,
+    pub zone: Option<usize>,
     pub milliseconds: Option<usize>,
     pub revision: Option<usize>,
     pub id: Option<usize>,
@@ -50,8 +51,8 @@ impl Plan {
         for (index, (header, role)) in columns.iter().enumerate() {
             match role {
                 Role::Time => plan.time = index,
-                Role::Clock => plan.clock = Some(index),
-                Role::HalfDay => plan.half_day = Some(index),
+                Role::TimePart(part) => plan.time_parts.push((*part, index)),
+                Role::Zone => plan.zone = Some(index),
                 Role::Milliseconds => plan.milliseconds = Some(index),
                 Role::Revision => plan.revision = Some(index),
                 Role::Id => plan.id = Some(index),
@@ -72,6 +73,7 @@ impl Plan {
                 Role::Quality(..) | Role::LeftOut(_) => {}
             }
         }
+        order::sort(&mut plan.time_parts);
         // By header, so that names do not depend on the order of the columns.
         for parts in [&mut plan.source, &mut plan.channel] {
             order::sort_by_key(parts, |index| {
@@ -84,24 +86,12 @@ impl Plan {
     /// The row's time as one text, where it is spread over several cells.
     #[inline(always)]
     pub fn time_text<'a>(&self, record: &Record<'a>, joined: &'a mut Vec<u8>) -> &'a [u8] {
-        let time = record.cell(self.time);
-        if self.clock.or(self.half_day).is_none() {
-            return time;
-        }
-        joined.clear();
-        joined.extend_from_slice(time.strip_suffix(b" 00:00:00").unwrap_or(time));
-        self.clock
-            .into_iter()
-            .chain(self.half_day)
-            .for_each(|part| joined.extend(b" ".iter().chain(record.cell(part))));
-        if self
-            .clock
-            .is_some_and(|clock| record.cell(clock).is_empty())
-        {
-            b""
-        } else {
-            joined
-        }
+        time::join(
+            record.cell(self.time),
+            &self.time_parts,
+            |column| record.cell(column),
+            joined,
+        )
     }
 
     #[inline(always)]
@@ -149,7 +139,7 @@ impl Column {
                 let text = str::from_utf8(record.cell(index)).unwrap_or("\u{FFFD}");
                 // A word of the device's own, such as `Comm Fail`, is not one of those that mean good.
                 Grade::from_text(text, dialect).or_else(|cause| {
-                    if text.parse::<i64>().is_ok() {
+                    if Grade::code_in(text).is_some() {
                         Err(cause)
                     } else {
                         Ok(Grade::named(Quality::Bad, text))
@@ -188,8 +178,16 @@ impl Column {
             {
                 Ok(Some(words::failure(text)))
             }
+            text if self.series.style.has_other_unit(text) => refuse!(
+                "{:?} is in another unit than the column's {:?}",
+                excerpt(text),
+                self.series.style.suffix
+            ),
+            text if !self.series.style.fits_other_decimal_mark(text) => {
+                refuse!("{:?} is not a number", excerpt(text))
+            }
             text => refuse!(
-                "{:?} is not a number with {:?} as its decimal mark; see `csv.decimal`",
+                "{:?} is not a number with {:?} as its decimal mark; if the whole file has the other, set `csv.decimal`",
                 excerpt(text),
                 self.series.style.decimal
             ),

@@ -1,49 +1,18 @@
 //! Turns rows into observations.
 
-use super::clock::{self, Clock};
 use super::layout::{self, Role};
 use super::plan::Plan;
 use super::records::Record;
 use super::sniff::{Row, Table, cell};
-use crate::model::calendar::Zone;
+use super::time::{Clock, RepeatedHours};
+use crate::formats::Decoder;
+use crate::model::calendar::Zones;
 use crate::model::{
-    Config, Duration, Error, EventTime, Input, Name, Observation, OwnedName, Result, Sink,
-    Timestamp, count_of, excerpt,
+    Config, Duration, Error, EventTime, Input, Name, Observation, Recording, Result, Sink,
+    Timestamp, Value, count_of, excerpt, is_failure_code,
 };
 use crate::refuse;
 use foldhash::HashSet;
-use indexmap::IndexMap;
-
-/// An observation in the repeated hour, waiting to be placed.
-struct Held {
-    observation: Observation<'static>,
-    earlier: EventTime,
-    later: EventTime,
-    line: usize,
-}
-
-/// Which way a run of rows goes in time.
-#[derive(Clone, Copy, Default)]
-struct Trend {
-    /// The times of its first and last row.
-    ends: Option<(Timestamp, Timestamp)>,
-    /// How many more rows went forwards than backwards.
-    balance: i64,
-}
-
-impl Trend {
-    #[inline]
-    fn extend(&mut self, later: Self) {
-        match (&mut self.ends, later.ends) {
-            (Some((_, last)), Some((next, end))) => {
-                self.balance += (next - *last).millis().signum() + later.balance;
-                *last = end;
-            }
-            (Some(_), None) => {}
-            (None, _) => *self = later,
-        }
-    }
-}
 
 /// Texts put together for one row, kept to spare the next an allocation.
 #[derive(Default)]
@@ -58,7 +27,7 @@ struct Scratch {
 pub struct Rows {
     pub clock: Clock,
     columns: Vec<(String, Role)>,
-    plan: Plan,
+    pub plan: Plan,
     is_influx: bool,
     /// Influx's value for a column's empty cells.
     defaults: Vec<String>,
@@ -66,8 +35,7 @@ pub struct Rows {
     scratch: Scratch,
     /// The keys of the names whose unit has been sent.
     described: HashSet<String>,
-    held: IndexMap<(OwnedName, Timestamp), Vec<Held>, foldhash::fast::RandomState>,
-    trend: Trend,
+    repeated: RepeatedHours,
     unreadable: u64,
 }
 
@@ -87,8 +55,7 @@ impl Rows {
             missing: config.csv.missing.clone().unwrap_or_default(),
             scratch: Default::default(),
             described: HashSet::default(),
-            held: IndexMap::default(),
-            trend: Trend::default(),
+            repeated: RepeatedHours::default(),
             unreadable: 0,
         }
     }
@@ -104,8 +71,7 @@ impl Rows {
             missing: self.missing.clone(),
             scratch: Default::default(),
             described: self.described.clone(),
-            held: IndexMap::default(),
-            trend: Trend::default(),
+            repeated: RepeatedHours::default(),
             unreadable: 0,
         }
     }
@@ -130,13 +96,8 @@ impl Rows {
     /// Goes on from where a fork got to.
     pub fn join(&mut self, later: Self) {
         let earlier = std::mem::replace(self, later);
-        let (trend, held) = (
-            std::mem::replace(&mut self.trend, earlier.trend),
-            std::mem::replace(&mut self.held, earlier.held),
-        );
-        self.trend.extend(trend);
-        held.into_iter()
-            .for_each(|(key, rows)| self.held.entry(key).or_default().extend(rows));
+        let repeated = std::mem::replace(&mut self.repeated, earlier.repeated);
+        self.repeated.append(repeated);
         self.unreadable += earlier.unreadable;
     }
 
@@ -145,10 +106,10 @@ impl Rows {
         &mut self,
         record: &Record<'_>,
         is_cut_short: bool,
-        zone: &dyn Zone,
-        sink: &mut impl Sink,
+        decoder: &Decoder,
+        sink: &mut Recording,
     ) {
-        if let Err(cause) = self.read_data(record, is_cut_short, zone, sink)
+        if let Err(cause) = self.read_data(record, is_cut_short, decoder, sink)
             && !self.read_structure(record)
         {
             self.unreadable += 1;
@@ -171,19 +132,7 @@ impl Rows {
                 .iter()
                 .ne(self.columns.iter().map(|(header, _)| header))
             {
-                let known = |header: &String| {
-                    self.columns
-                        .iter()
-                        .find(|(other, _)| other == header)
-                        .map(|(_, role)| role.clone())
-                };
-                let role = |header: &String| {
-                    known(header).unwrap_or_else(|| layout::role_by_name(header, self.is_influx))
-                };
-                self.columns = cells
-                    .iter()
-                    .map(|header| (header.clone(), role(header)))
-                    .collect();
+                self.columns = layout::carry_over(&self.columns, cells, self.is_influx);
                 self.plan = Plan::new(&self.columns);
             }
         } else {
@@ -196,41 +145,25 @@ impl Rows {
     }
 
     #[inline]
-    fn read_data<S: Sink>(
+    fn read_data(
         &mut self,
         record: &Record<'_>,
         is_cut_short: bool,
-        zone: &dyn Zone,
-        sink: &mut S,
+        decoder: &Decoder,
+        sink: &mut Recording,
     ) -> Result<()> {
-        let (plan, scratch) = (&mut self.plan, &mut self.scratch);
         if record.is_broken {
             refuse!("a quote is opened and never closed");
         }
-        let read = self
-            .clock
-            .read(plan.time_text(record, &mut scratch.time), zone)?;
-        let extra = Duration::from_millis(whole_number(record, plan.milliseconds)?.into());
-        let revision = whole_number(record, plan.revision)?;
-        let exactly = |millis| EventTime {
-            millis: millis + extra,
-            ..read.time
+        let (time, repeated) = self.read_time(record, &decoder.zones)?;
+        let details = self.read_details(record, is_cut_short, &decoder.zones);
+        let (revision, received) = match details {
+            Ok(details) => details,
+            // The last row of a file that is still being written is no failure.
+            Err(cause) if is_cut_short => return Err(cause),
+            Err(_) => (0, None),
         };
-        let (time, repeated) = (exactly(read.time.millis), read.repeated.map(exactly));
-        plan.check_width(record, is_cut_short)?;
-        let received = match plan.received.map(|index| record.cell(index)) {
-            None | Some([]) => None,
-            Some(cell) => {
-                let read = self.clock.read(cell, zone)?;
-                Some(read.repeated.unwrap_or(read.time.millis))
-            }
-        };
-        if repeated.is_none() {
-            self.trend.extend(Trend {
-                ends: Some((time.millis, time.millis)),
-                balance: 0,
-            });
-        }
+        let (plan, scratch) = (&mut self.plan, &mut self.scratch);
         let source = name_in(record, &plan.source, &self.defaults, &mut scratch.source);
         let channel = name_in(record, &plan.channel, &self.defaults, &mut scratch.channel);
         let is_long = !plan.channel.is_empty() && plan.series.len() <= 1;
@@ -238,7 +171,7 @@ impl Rows {
             refuse!("the row names no channel");
         }
 
-        let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut S| {
+        let mut send = |name: Name<'_>, observation: Observation<'_>, sink: &mut Recording| {
             let id = plan
                 .id
                 .map(|column| String::from_utf8_lossy(record.cell(column)));
@@ -249,25 +182,18 @@ impl Rows {
                 id,
                 ..observation
             };
-            let Some(later) = repeated else {
-                return sink.observe(name, observation);
-            };
-
-            let held = Held {
-                observation: observation.into_owned(),
-                earlier: time,
-                later,
-                line: record.line,
-            };
-            self.held
-                .entry((name.into(), clock::autumn_of(time.millis)))
-                .or_default()
-                .push(held);
+            match repeated {
+                None => sink.observe(name, observation),
+                Some(later) => self
+                    .repeated
+                    .hold(name, observation, [time, later], record.line),
+            }
         };
-        if plan.series.is_empty() {
+        let is_sound = details.is_ok();
+        if plan.series.is_empty() && is_sound {
             send(Name { source, channel }, Observation::default(), sink);
         }
-        let is_plain = repeated.is_none() && revision == 0 && plan.id.is_none();
+        let is_plain = is_sound && repeated.is_none() && revision == 0 && plan.id.is_none();
         for column in &mut plan.series {
             let plain = if is_plain {
                 column.read_plain(record, &self.missing)
@@ -276,18 +202,19 @@ impl Rows {
             };
             let mut other = None;
             if plain.is_none() {
-                match column.read(record, is_long, &self.missing) {
-                    Ok(Some(observation)) => other = Some(observation),
-                    Ok(None) => continue,
-                    Err(cause) => {
-                        let cause = format!(
-                            "line {}, column {:?}: {cause}",
-                            record.line, self.columns[column.index].0
-                        );
-                        sink.take(Input::rejected(cause, record.raw));
-                        continue;
+                other = match is_sound.then(|| column.read(record, is_long, &self.missing)) {
+                    Some(Ok(None)) => continue,
+                    Some(Ok(observation)) => observation,
+                    Some(Err(cause)) => {
+                        let header = &self.columns[column.index].0;
+                        sink.take(Input::rejected(
+                            format!("line {}, column {header:?}: {cause}", record.line),
+                            record.raw,
+                        ));
+                        Some(Observation::unreadable(None))
                     }
-                }
+                    None => Some(Observation::unreadable(None)),
+                };
             }
             let channel = match channel {
                 None => &column.series.channel,
@@ -304,15 +231,15 @@ impl Rows {
                 source,
                 channel: Some(channel),
             };
-            if (plan.unit.is_some() || column.series.unit.is_some()) && !column.is_described {
+            if (plan.unit.is_some() || column.series.unit.is_some())
+                && !column.is_described
+                && is_sound
+            {
                 column.is_described = plan.source.is_empty() && plan.channel.is_empty();
                 if !self.described.contains(name.key(&mut scratch.key)) {
                     self.described.insert(scratch.key.clone());
-                    let unit = plan
-                        .unit
-                        .map(|index| excerpt(record.cell(index)))
-                        .or(column.series.unit.clone());
-
+                    let in_row = plan.unit.map(|index| excerpt(record.cell(index)));
+                    let unit = in_row.or(column.series.unit.clone());
                     sink.take(Input::Describe {
                         name: name.into(),
                         unit,
@@ -320,6 +247,7 @@ impl Rows {
                     });
                 }
             }
+            let number = plain.or_else(|| other.as_ref()?.value.map(Value::level));
             if let Some(value) = plain {
                 sink.observe(
                     name,
@@ -331,53 +259,62 @@ impl Rows {
             } else if let Some(observation) = other {
                 send(name, observation, sink);
             }
-        }
-        Ok(())
-    }
-
-    /// Places the rows of each repeated hour by their order in the file, or refuses them.
-    pub fn finish(&mut self, sink: &mut impl Sink) {
-        let is_newest_first = self.trend.balance < 0;
-        for ((name, _), held) in self.held.drain(..) {
-            let second_pass = clock::second_pass(
-                &held.iter().map(|held| held.earlier).collect::<Vec<_>>(),
-                is_newest_first,
-            );
-            for (
-                index,
-                Held {
-                    observation,
-                    earlier,
-                    later,
-                    line,
-                },
-            ) in held.into_iter().enumerate()
+            if number.is_some_and(is_failure_code) && may_hold_failure_codes(&decoder.config, name)
             {
-                let Some(second_pass) = second_pass else {
-                    let cause = format!(
-                        "line {line}: this time happens twice as clocks go back, and the file does not show which is meant; \
-                         export it with offsets or in UTC"
-                    );
-                    sink.take(Input::rejected(cause, name.as_name().short()));
-                    continue;
-                };
-                let time = Some(if (index >= second_pass) == is_newest_first {
-                    earlier
-                } else {
-                    later
-                });
-                sink.observe(
-                    name.as_name(),
-                    Observation {
-                        time,
-                        ..observation
-                    },
-                );
+                sink.suspect_failure_code(name);
             }
         }
+        details.map(drop)
     }
 
-    pub fn assumptions(&self) -> Vec<String> {
+    /// With the second moment that it may mean, in the hour that repeats.
+    #[inline(always)]
+    fn read_time(
+        &mut self,
+        record: &Record<'_>,
+        zones: &Zones,
+    ) -> Result<(EventTime, Option<EventTime>)> {
+        if let Some(column) = self.plan.zone {
+            self.clock.set_zone(record.cell(column));
+        }
+        let read = self
+            .clock
+            .read(self.plan.time_text(record, &mut self.scratch.time), zones)?;
+        let extra = Duration::from_millis(whole_number(record, self.plan.milliseconds)?.into());
+        let exactly = |millis| EventTime {
+            millis: millis + extra,
+            ..read.time
+        };
+        if read.repeated.is_none() {
+            self.repeated.note_plain(read.time.millis + extra);
+        }
+        Ok((exactly(read.time.millis), read.repeated.map(exactly)))
+    }
+
+    /// The row's revision and arrival.
+    #[inline(always)]
+    fn read_details(
+        &mut self,
+        record: &Record<'_>,
+        is_cut_short: bool,
+        zones: &Zones,
+    ) -> Result<(u32, Option<Timestamp>)> {
+        self.plan.check_width(record, is_cut_short)?;
+        let received = match self.plan.received.map(|index| record.cell(index)) {
+            None | Some([]) => None,
+            Some(cell) => {
+                let read = self.clock.read(cell, zones)?;
+                Some(read.repeated.unwrap_or(read.time.millis))
+            }
+        };
+        Ok((whole_number(record, self.plan.revision)?, received))
+    }
+
+    pub fn finish(&mut self, sink: &mut Recording) {
+        self.repeated.finish(sink);
+    }
+
+    pub fn assumptions(&self, zones: &Zones) -> Vec<String> {
         let headers = |columns: &[usize]| {
             columns
                 .iter()
@@ -393,9 +330,13 @@ impl Rows {
             .map(|(index, _)| index)
             .take(1)
             .collect();
-        let times = [plan.time].into_iter().chain(plan.clock).collect();
+        let times = [plan.time]
+            .into_iter()
+            .chain(plan.time_parts.iter().map(|(_, column)| *column))
+            .collect();
         let roles = [
             ("time", times),
+            ("zone", plan.zone.into_iter().collect()),
             ("arrival", plan.received.into_iter().collect()),
             ("source", plan.source.clone()),
             ("channel", plan.channel.clone()),
@@ -407,13 +348,24 @@ impl Rows {
         let mut assumptions: Vec<_> = roles
             .map(|(role, columns)| format!("the {role} is in {}", headers(&columns)))
             .collect();
-        assumptions.extend(self.clock.assumptions());
+        assumptions.extend(self.clock.assumptions(zones));
         let has_decimal_comma = plan
             .series
             .iter()
             .any(|column| column.series.style.decimal == ',');
-        assumptions
-            .extend(has_decimal_comma.then(|| "a comma in a number is its decimal mark".into()));
+        assumptions.extend(
+            has_decimal_comma.then(|| {
+                "a comma in a number is its decimal mark, and a dot groups thousands".into()
+            }),
+        );
+        let remarks = plan.series.iter().filter_map(|column| {
+            Some(format!(
+                "{} {}",
+                headers(&[column.index]),
+                column.series.remark?
+            ))
+        });
+        assumptions.extend(remarks);
         assumptions
     }
 
@@ -439,6 +391,18 @@ impl Rows {
             .chain((self.unreadable > 0).then(|| count_of(self.unreadable, "unreadable row")))
             .collect()
     }
+}
+
+/// Not where the configuration has said which values mean a failure, or that none do.
+#[cold]
+fn may_hold_failure_codes(config: &Config, name: Name<'_>) -> bool {
+    let is_declared = |(source, channel)| config.channel(source, channel).invalid.is_some();
+    config
+        .csv
+        .missing
+        .as_ref()
+        .is_none_or(|cells| !cells.is_empty())
+        && !config.complete(name).is_ok_and(is_declared)
 }
 
 #[inline(always)]

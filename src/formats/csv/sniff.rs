@@ -2,12 +2,10 @@
 
 use super::numbers;
 use super::records::Records;
-use crate::formats::words::{is_arrival_name, is_time_name};
-use crate::model::calendar::{Written, is_time_of_day, parse_epoch};
+use super::time::{Format, TimeColumns, is_date};
+use crate::formats::words::is_time_name;
 use crate::model::config::CsvConfig;
-use crate::model::order;
-use crate::model::{Duration, Timestamp};
-use crate::model::{Result, excerpt};
+use crate::model::{Error, Result, excerpt, order};
 use crate::refuse;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -20,9 +18,7 @@ pub struct Table {
     pub header: Row,
     pub units: Row,
     pub rows: Vec<Row>,
-    pub time: usize,
-    /// The column with the time of day, where that is apart from the date.
-    pub clock: Option<usize>,
+    pub time: TimeColumns,
     /// The line of the first row of data.
     pub first_line: usize,
     /// Lines above the data that are neither header nor units.
@@ -33,21 +29,18 @@ pub fn cell(row: &Row, column: usize) -> &str {
     row.get(column).map_or("", String::as_str)
 }
 
-pub fn is_date(cell: &str) -> bool {
-    Written::parse(cell.as_bytes()).is_some()
+/// Lower-case letters and digits only, so that `Device ID` and `device_id` are one name.
+pub fn key(name: &str) -> String {
+    name.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .collect::<String>()
+        .to_ascii_lowercase()
 }
 
-fn is_number(cell: &str) -> bool {
+pub fn is_number(cell: &str) -> bool {
     ['.', ',']
         .into_iter()
         .any(|decimal| numbers::parse(cell, decimal).is_some_and(f64::is_finite))
-}
-
-/// An epoch number from 1995 to 2100.
-fn is_epoch(cell: &str) -> bool {
-    let years_1995_to_2099 = Duration::days(9131)..Duration::days(47_482);
-    let time = parse_epoch(cell.replace(',', ".").as_bytes());
-    matches!(time, Some(Ok(time)) if years_1995_to_2099.contains(&(time.millis - Timestamp::EPOCH)))
 }
 
 impl Table {
@@ -77,9 +70,9 @@ impl Table {
             }
         };
         let tables = separators
-            .into_iter()
+            .iter()
             .rev()
-            .filter_map(|separator| Self::split_by(separator, head, is_whole, config));
+            .filter_map(|separator| Self::split_by(*separator, head, is_whole, config));
         let fit = |table: &Self| {
             let is_wider = table.rows.iter().any(|row| row.len() > table.header.len());
             (
@@ -89,83 +82,50 @@ impl Table {
                 table.rows.len(),
             )
         };
-        match (tables.max_by_key(fit), &config.time) {
-            (Some(table), _) => Ok(table),
-            (None, Some(name)) => refuse!("csv.time: no column named {name:?} holds times"),
-            (None, None) => {
-                let start = excerpt(
-                    head.split(|byte| *byte == b'\n')
-                        .take(2)
-                        .collect::<Vec<_>>()
-                        .join(&b' '),
-                );
-                refuse!(
-                    "found no rows with a date and time, such as 2026-07-03 12:00:00, or an epoch number; \
-                     name the column with `csv.time` or the separator with `csv.separator`. The file starts: {start}"
-                )
-            }
-        }
+        tables
+            .max_by_key(fit)
+            .ok_or_else(|| explain_lack_of_times(head, is_whole, &separators, config))
     }
 
-    fn split_by(
-        separator: u8,
-        mut head: &[u8],
-        is_whole: bool,
-        config: &CsvConfig,
-    ) -> Option<Self> {
-        let (mut records, mut lines, mut rows) = (Records::new(separator), vec![], vec![]);
-        while let Some(record) = records
-            .next(&mut head, is_whole)
-            .filter(|_| rows.len() < 1000)
-        {
-            if !record.is_blank() && !record.is_broken {
-                lines.push(record.line);
-                rows.push(record.texts());
-            }
-        }
-        let (time, holds_time) = time_column(&rows, config)?;
-        let is_data = |row: &Row| holds_time(cell(row, time));
-        let mut widths: Vec<_> = rows
-            .iter()
-            .filter(|row| is_data(row))
-            .map(Vec::len)
+    fn split_by(separator: u8, head: &[u8], is_whole: bool, config: &CsvConfig) -> Option<Self> {
+        let (lines, mut rows) = first_rows(separator, head, is_whole);
+        let mut time = TimeColumns::find(&rows, config)?;
+        let filled_in: Vec<_> = rows.iter().map(|row| time.are_filled_in(row)).collect();
+        let is_data = |at: &usize| filled_in.get(*at) == Some(&true);
+        let mut widths: Vec<_> = (0..rows.len())
+            .filter(is_data)
+            .map(|at| rows[at].len())
             .collect();
         order::sort(&mut widths);
         let width = *widths.get(widths.len() / 2)?;
-        let is_heading = |row: &Row| {
-            !is_data(row)
-                && 2 * row.len() > width
-                && row.iter().any(|cell| !cell.is_empty() && !is_number(cell))
+        let is_heading = |at: &usize| {
+            !is_data(at)
+                && 2 * rows[*at].len() > width
+                && rows[*at]
+                    .iter()
+                    .any(|cell| !cell.is_empty() && !is_number(cell))
         };
-        let names_time = |row: &Row| {
-            is_time_name(cell(row, time)) && cell(row, 0) != "#datatype"
-                || config.time.as_deref() == Some(cell(row, time))
-        };
+        let names_time = |at: &usize| time.are_named_by(&rows[*at], config);
 
         // A preamble may hold a date too, so the data starts after the first heading that names its time.
-        let first_data = rows.iter().position(is_data)?;
+        let first_data = (0..rows.len()).find(is_data)?;
         let heads_numbers = |at: usize| {
-            rows.get(at + 1).is_some_and(|next| {
-                is_data(next)
-                    && next.len() <= rows[at].len()
-                    && next.iter().any(|cell| is_number(cell))
-            })
+            is_data(&(at + 1))
+                && rows[at + 1].len() <= rows[at].len()
+                && rows[at + 1].iter().any(|cell| is_number(cell))
         };
         let is_labelled = |at: &usize| {
-            is_heading(&rows[*at])
-                && names_time(&rows[*at])
-                && (rows[*at].len() >= width || heads_numbers(*at))
+            is_heading(at) && names_time(at) && (rows[*at].len() >= width || heads_numbers(*at))
         };
         let labelled = (0..rows.len().min(first_data + 30)).find(is_labelled);
         let labelled = labelled.filter(|at| {
-            rows[..*at]
-                .iter()
-                .filter(|row| is_data(row) && row.len() >= width)
+            (0..*at)
+                .filter(|at| is_data(at) && rows[*at].len() >= width)
                 .count()
                 < 3
         });
         let first = labelled
-            .and_then(|at| Some(at + rows[at..].iter().position(is_data)?))
+            .and_then(|at| (at..rows.len()).find(is_data))
             .unwrap_or(first_data);
         let filled = |at: &usize| {
             rows[*at]
@@ -174,20 +134,15 @@ impl Table {
                 .count()
                 .min(width)
         };
-        let candidates = (first.saturating_sub(4)..first)
-            .rev()
-            .filter(|at| is_heading(&rows[*at]));
+        let candidates = (first.saturating_sub(4)..first).rev().filter(is_heading);
         let named = candidates.max_by_key(|at| {
             (
-                names_time(&rows[*at]),
+                names_time(at),
                 filled(at),
                 !cell(&rows[*at], 0).starts_with('#'),
             )
         });
-        let header_at = named
-            .filter(|at| names_time(&rows[*at]))
-            .or(labelled)
-            .or(named);
+        let header_at = named.filter(names_time).or(labelled).or(named);
         let units_at = header_at
             .map(|at| at + 1)
             .filter(|at| *at < first && !rows[*at].iter().any(|cell| is_number(cell)));
@@ -201,30 +156,22 @@ impl Table {
             .filter(|at| Some(*at) != header_at && Some(*at) != units_at)
             .map(|at| rows[at].clone())
             .collect();
-        let [header, units] =
+        let [header, mut units] =
             [header_at, units_at].map(|at| at.map(|at| rows[at].clone()).unwrap_or_default());
-        let rows: Vec<_> = rows.drain(first..).filter(is_data).collect();
-        let is_date_only = rows
-            .iter()
-            .all(|row| !cell(row, time).contains(':') || cell(row, time).ends_with(" 00:00:00"));
-        let holds_clock = |column: &usize| {
-            2 * rows
-                .iter()
-                .filter(|row| is_time_of_day(cell(row, *column).as_bytes()))
-                .count()
-                > rows.len()
-        };
-        let clock = (time..width)
-            .chain(0..time)
-            .find(holds_clock)
-            .filter(|_| is_date_only && is_date(cell(&rows[0], time)));
+        if units.iter().all(|cell| is_column_format(cell)) {
+            units.clear();
+        }
+        let rows: Vec<_> = (first..rows.len())
+            .filter(is_data)
+            .map(|at| std::mem::take(&mut rows[at]))
+            .collect();
+        time.add_time_of_day(&header, &rows, width);
         Some(Self {
             separator,
             header,
             units,
             rows,
             time,
-            clock,
             first_line: lines[start],
             preamble,
         })
@@ -238,55 +185,109 @@ impl Table {
     }
 }
 
-type CellTest = fn(&str) -> bool;
+/// The rows that a layout is worked out from, each with its line.
+fn first_rows(separator: u8, mut head: &[u8], is_whole: bool) -> (Vec<usize>, Vec<Row>) {
+    let (mut records, mut lines, mut rows) = (Records::new(separator), vec![], vec![]);
+    let mut widths = vec![];
+    let mut are_quoted = true;
+    while let Some(record) = records
+        .next(&mut head, is_whole)
+        .filter(|_| rows.len() < 1000)
+    {
+        if !record.is_blank() && !record.is_broken {
+            lines.push(record.line);
+            rows.push(record.texts());
+            widths.push(record.len());
+            are_quoted &= record.raw.starts_with(b"\"");
+        }
+    }
+    let is_one_short = widths.len() > 1 && widths[1..].iter().all(|width| *width == widths[0] + 1);
+    if is_one_short && has_row_names(&rows, are_quoted) {
+        rows[0].insert(0, String::new());
+    }
+    (lines, rows)
+}
 
-/// The likeliest column of event times, and the test that its cells pass.
-fn time_column(rows: &[Row], config: &CsvConfig) -> Option<(usize, CellTest)> {
-    let wanted = config.date.as_deref().or(config.time.as_deref());
-    let top = &rows[..rows.len().min(200)];
-    let kinds: [CellTest; 3] = [is_date, is_epoch, is_number];
-    let width = top.iter().map(Vec::len).max()?.min(256);
-    let candidates = (0..width).filter_map(|column| {
-        let count = |kind: CellTest| top.iter().filter(|row| kind(cell(row, column))).count();
-        let counts = kinds.map(count);
-        let kind =
-            (0..kinds.len()).find(|kind| counts[*kind] > 0 && 2 * counts[*kind] >= counts[2])?;
-        let is_named = |test: &dyn Fn(&str) -> bool| {
-            top.iter()
-                .any(|row| !kinds[kind](cell(row, column)) && test(cell(row, column)))
-        };
-        let is_exact = is_named(&|name| {
-            ["time", "timestamp", "_time", "datetime"]
-                .iter()
-                .any(|exact| name.eq_ignore_ascii_case(exact))
-        });
-        let is_allowed = wanted.map_or(kind < 2 || is_named(&is_time_name), |wanted| {
-            is_named(&|name| name == wanted)
-        });
-        let is_arrival =
-            is_named(&|name| is_arrival_name(name) || config.received.as_deref() == Some(name));
-        is_allowed.then_some((
-            column,
-            kind,
-            counts[kind],
-            is_exact,
-            is_arrival,
-            is_named(&is_time_name),
-        ))
-    });
-    let candidates: Vec<_> = candidates.collect();
-    let most = candidates.iter().map(|candidate| candidate.2).max()?;
-    let best = candidates
-        .into_iter()
-        .filter(|candidate| 2 * candidate.2 > most);
-    let rank = |&(column, kind, _, is_exact, is_arrival, is_named): &(
-        usize,
-        usize,
-        usize,
-        bool,
-        bool,
-        bool,
-    )| { (kind == 2, is_arrival, !is_exact, kind, !is_named, column) };
-    best.min_by_key(rank)
-        .map(|(column, kind, ..)| (column, if kind == 0 { kinds[0] } else { kinds[2] }))
+/// R gives each row a name, and that column no header at all.
+fn has_row_names(rows: &[Row], are_quoted: bool) -> bool {
+    let (header, first) = (&rows[0], &rows[1]);
+    let is_header = header.iter().all(|cell| !is_number(cell) && !is_date(cell));
+    let is_shifted = |column: usize| {
+        is_time_name(cell(header, column))
+            && !is_date(cell(first, column))
+            && is_date(cell(first, column + 1))
+    };
+    let counts_rows = (1..rows.len()).all(|at| cell(&rows[at], 0).parse() == Ok(at));
+    let is_named_by_time = are_quoted && !is_time_name(cell(header, 0));
+    is_header && (counts_rows || is_named_by_time || (0..header.len()).any(is_shifted))
+}
+
+/// A width and a type, such as `15s`, as the USGS puts under each header.
+fn is_column_format(cell: &str) -> bool {
+    cell.strip_suffix(['s', 'n', 'd'])
+        .is_some_and(|width| width.parse::<u8>().is_ok())
+}
+
+fn explain_lack_of_times(
+    head: &[u8],
+    is_whole: bool,
+    separators: &[u8],
+    config: &CsvConfig,
+) -> Error {
+    let splits = separators
+        .iter()
+        .map(|separator| first_rows(*separator, head, is_whole).1);
+    let rows = splits
+        .max_by_key(|rows| rows.last().map(Vec::len))
+        .unwrap_or_default();
+    let start = excerpt(
+        head.split(|byte| *byte == b'\n')
+            .take(2)
+            .collect::<Vec<_>>()
+            .join(&b' '),
+    );
+    let is_wanted = |cell: &String| match config.date.as_ref().or(config.time.as_ref()) {
+        Some(wanted) => cell == wanted,
+        None => is_time_name(cell),
+    };
+    let column = rows
+        .iter()
+        .take(30)
+        .find_map(|row| row.iter().position(is_wanted));
+    let example = column
+        .zip(rows.last().filter(|_| rows.len() > 1))
+        .map(|(column, row)| cell(row, column));
+    let is_one_column = rows.iter().all(|row| row.len() < 2);
+    Error::new(
+        match (
+            config.date.as_ref().or(config.time.as_ref()),
+            &config.format,
+            example,
+        ) {
+            _ if rows.len() < 2 => format!("the file has no rows of data. It starts: {start}"),
+            _ if is_one_column => format!(
+                "found only one column; set `csv.separator` to what stands between the cells. The file starts: {start}"
+            ),
+            (Some(name), _, None) => {
+                format!("csv.time: there is no column {name:?}. The file starts: {start}")
+            }
+            (_, Some(format), _) => {
+                let cause =
+                    example.and_then(|example| Format::new(format).read(example.as_bytes()).err());
+                format!(
+                    "csv.format: no column fits {format:?}. {}",
+                    cause.map_or(format!("The file starts: {start}"), |cause| cause
+                        .to_string())
+                )
+            }
+            (_, None, Some(example)) => format!(
+                "{:?} is not a known way to write a date and time; say how it is written with `csv.format`, such as \"%d/%m/%Y %H:%M\"",
+                excerpt(example)
+            ),
+            (None, None, None) => format!(
+                "found no column of times; say how they are written with `csv.format`, such as \"%d/%m/%Y %H:%M\", or name a column \
+             of epoch or day numbers with `csv.time`. The file starts: {start}"
+            ),
+        },
+    )
 }

@@ -1,6 +1,9 @@
 //! Reads a file of any supported kind, a piece at a time.
 
+mod container;
 mod parallel;
+
+pub use container::Container;
 
 use super::{BYTE_ORDER_MARK, Decoder, LARGEST_MESSAGE, csv, json, line_protocol};
 use crate::model::calendar::ZoneLookup;
@@ -27,23 +30,24 @@ impl Kind {
         text: &[u8],
         is_last: bool,
         recording: &mut Recording,
-    ) -> Result<usize> {
-        Ok(match self {
-            Self::Json(stream) => stream.read(decoder, text, is_last, Name::default(), recording),
-            Self::Csv(reader) => reader.read(text, is_last, &*decoder.zone, recording)?,
-            Self::Lines => {
-                let end = if is_last {
-                    text.len()
-                } else {
-                    memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)
-                };
-                text[..end]
-                    .split(|byte| *byte == b'\n')
-                    .for_each(|line| line_protocol::read(line, recording));
-                end
+    ) -> usize {
+        match self {
+            Self::Json(stream) => {
+                stream
+                    .read(decoder, text, is_last, Name::default(), recording)
+                    .length
             }
-        })
+            Self::Csv(reader) => reader.read(text, is_last, decoder, recording),
+            Self::Lines => line_protocol::read(decoder, text, is_last, None, recording).length,
+        }
     }
+}
+
+fn file_decoder(config: &Config, zones: ZoneLookup) -> Result<Decoder> {
+    Ok(Decoder {
+        is_for_file: true,
+        ..Decoder::new(config, zones)?
+    })
 }
 
 /// Give it UTF-8 with [`Self::push`] and then call [`Self::finish`], each time followed by [`Self::work`].
@@ -62,7 +66,7 @@ pub struct FileReader {
 impl FileReader {
     pub fn new(config: &Config, zones: ZoneLookup) -> Result<Self> {
         Ok(Self {
-            decoder: Decoder::new(config, zones)?,
+            decoder: file_decoder(config, zones)?,
             zones,
             kind: None,
             buffer: vec![],
@@ -107,12 +111,15 @@ impl FileReader {
         let piece = &waiting[..waiting.len().min(self.wanted.max(STEP))];
         let is_last = self.is_finished && piece.len() == waiting.len();
         let read = match kind {
-            // Rows stay in the buffer until one of them shows which way round the dates are.
+            // Rows stay in the buffer until they have shown which way round the dates are.
             Kind::Csv(reader) if reader.needs_date_order() => {
                 return reader.seek_date_order(waiting, self.is_finished);
             }
-            kind => kind.read(&mut self.decoder, piece, is_last, recording)?,
+            kind => kind.read(&mut self.decoder, piece, is_last, recording),
         };
+        if is_last && self.decoder.zones.was_used() {
+            recording.assumed_zone = Some(self.decoder.zones.name().into());
+        }
         if read == 0 && piece.len() > LARGEST_MESSAGE {
             refuse!(
                 "a line or message is limited to {} MiB",
@@ -134,8 +141,8 @@ impl FileReader {
         if head.trim_ascii().is_empty() {
             refuse!("the file is empty");
         }
-        if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\x1f") {
-            refuse!("this is a workbook or a compressed file; save or unpack it as CSV or NDJSON");
+        if let Some(container) = Container::of(head) {
+            return Err(container.refusal());
         }
         if head[..head.len().min(200)].contains(&0) {
             refuse!(

@@ -3,8 +3,7 @@
 //! Each thread guesses that its stretch starts a message and that the layout is still as it was. Its work is kept only
 //! if the reader before it ends in just that state, so it folds as it would if read in order.
 
-use super::{FileReader, HEAD, Kind};
-use crate::formats::Decoder;
+use super::{FileReader, HEAD, Kind, file_decoder};
 use crate::model::{Recording, Result};
 use std::thread::Builder;
 
@@ -61,11 +60,11 @@ impl FileReader {
             let start = origin.fork(memchr::memchr_iter(b'\n', &text[..line_end(share)]).count());
             let (mut end, mut part) = (start.fork(0), Recording::default());
             let read = end.read(
-                &mut Decoder::new(config, zones)?,
+                &mut file_decoder(config, zones)?,
                 stretch(share),
                 false,
                 &mut part,
-            )?;
+            );
             Result::Ok((start, end, part, read))
         };
         self.consumed += std::thread::scope(|scope| {
@@ -79,7 +78,7 @@ impl FileReader {
                 ))
             };
             let helpers: Vec<_> = (1..threads).map_while(spawn).collect();
-            let mut reached = kind.read(&mut self.decoder, stretch(0), false, recording)?;
+            let mut reached = kind.read(&mut self.decoder, stretch(0), false, recording);
             for (share, helper) in helpers {
                 let (start, end, part, read) = helper
                     .join()

@@ -1,15 +1,18 @@
 //! Splits JSON text into messages and hands each to the reader for its shape.
 
+mod gateways;
 mod mapping;
 mod native;
-mod non_finite;
 mod opcua;
-mod scan;
+mod parse;
+mod parts;
 mod shapes;
+mod suggest;
+mod tree;
 
-use super::{Decoder, LARGEST_MESSAGE, too_large};
-use crate::model::{Input, Name, Sink};
-use serde_json::Value as Json;
+use super::{BYTE_ORDER_MARK, Decoder, LARGEST_MESSAGE, Progress, too_large};
+use crate::model::{Error, Input, Name, Sink};
+use tree::Json;
 
 pub fn is_json(text: &[u8]) -> bool {
     match text {
@@ -47,59 +50,93 @@ impl Stream {
         }
     }
 
-    /// Returns how many bytes it read. Unless the text `is_last`, an unfinished message is left unread.
-    pub fn read<S: Sink>(
+    /// Unless the text `is_last`, an unfinished message is left unread.
+    pub fn read(
         &mut self,
         decoder: &mut Decoder,
         text: &[u8],
         is_last: bool,
         topic: Name<'_>,
-        sink: &mut S,
-    ) -> usize {
-        let can_scan = decoder.config.mapping.is_none();
+        sink: &mut dyn Sink,
+    ) -> Progress {
+        let mut utf8 = Utf8Stretch::default();
+        let mut nodes = Vec::with_capacity(16);
+        let mut is_damaged = false;
         let (mut at, mut counted) = (0, 0);
-        while let Some(byte) = text.get(at) {
+        loop {
+            at += self.pass_punctuation(&text[at..]);
             let rest = &text[at..];
-            match byte {
-                b' ' | b'\t' | b'\r' | b'\n' | b',' | 0x1A | 0x1E => at += 1,
-                b'[' | b']' if self.in_array == (*byte == b']') => {
-                    (self.in_array, at) = (!self.in_array, at + 1)
+            if rest.is_empty() {
+                break;
+            }
+            let valid = utf8.from(text, at);
+            let (length, outcome) = match parse::value(valid, &mut nodes) {
+                // A number at the very end may yet go on.
+                Ok(length) if length == rest.len() && !is_last => break,
+                Ok(length) if length > LARGEST_MESSAGE => (length, Err(too_large())),
+                Ok(length) => {
+                    let read = |message| shapes::read(decoder, message, topic, sink);
+                    (length, Json::first_of(&nodes).map_or(Ok(()), read))
                 }
-                0xEF if rest.starts_with(super::BYTE_ORDER_MARK) => {
-                    at += super::BYTE_ORDER_MARK.len()
-                }
-                _ => {
-                    if let Some(length) = can_scan
-                        .then(|| scan::observation(rest, decoder, sink))
-                        .flatten()
-                    {
-                        at += length;
-                        continue;
+                Err(fault) => {
+                    // Up to three bytes may be the start of a character.
+                    let is_all_valid = valid.len() + 3 * usize::from(!is_last) >= rest.len();
+                    if fault.may_go_on && is_all_valid && !is_last {
+                        break;
                     }
-                    let Some((length, outcome)) = self.message(decoder, rest, is_last, topic, sink)
+                    let Some(length) = self.skip_broken(rest).or(is_last.then_some(rest.len()))
                     else {
                         break;
                     };
-                    if let Err(cause) = outcome {
-                        let line = self.count_lines(&text[counted..at]);
-                        counted = at;
-                        sink.take(Input::rejected(
-                            line.map_or(cause.clone(), |line| format!("line {line}: {cause}")),
-                            &rest[..length],
-                        ));
-                    }
-                    at += length;
+                    self.in_array &= length < rest.len();
+                    is_damaged = true;
+                    let cause = if fault.may_go_on && !is_all_valid {
+                        "it is not UTF-8"
+                    } else {
+                        fault.cause
+                    };
+                    (length, Err(Error::new(format!("not valid JSON: {cause}"))))
                 }
+            };
+            if let Err(cause) = outcome {
+                let line = self.count_lines(&text[counted..at]);
+                counted = at;
+                let place = line.map_or(String::new(), |line| format!("line {line}: "));
+                sink.take(Input::rejected(format!("{place}{cause}"), &rest[..length]));
             }
+            at += length;
         }
         self.count_lines(&text[counted..at]);
         if is_last && self.in_array {
+            is_damaged = true;
             sink.take(Input::rejected(
                 "the text ends inside an array, so messages may be missing",
                 &text[text.len().saturating_sub(80)..],
             ));
         }
-        at
+        Progress {
+            length: at,
+            is_damaged,
+        }
+    }
+
+    /// Returns the length of what stands before the next message.
+    #[inline(always)]
+    fn pass_punctuation(&mut self, text: &[u8]) -> usize {
+        let mut at = 0;
+        loop {
+            match text.get(at) {
+                Some(b' ' | b'\t' | b'\r' | b'\n' | b',' | 0x1A | 0x1E) => at += 1,
+                Some(bracket @ (b'[' | b']')) if self.in_array == (*bracket == b']') => {
+                    self.in_array = !self.in_array;
+                    at += 1;
+                }
+                Some(0xEF) if text[at..].starts_with(BYTE_ORDER_MARK) => {
+                    at += BYTE_ORDER_MARK.len()
+                }
+                _ => return at,
+            }
+        }
     }
 
     fn count_lines(&mut self, text: &[u8]) -> Option<usize> {
@@ -107,48 +144,6 @@ impl Stream {
             .line
             .map(|line| line + memchr::memchr_iter(b'\n', text).count());
         self.line
-    }
-
-    /// Reads one message of any shape. Returns its length and outcome, or `None` if it needs more text.
-    fn message(
-        &mut self,
-        decoder: &mut Decoder,
-        text: &[u8],
-        is_last: bool,
-        topic: Name<'_>,
-        sink: &mut dyn Sink,
-    ) -> Option<(usize, Result<(), String>)> {
-        let mut messages = serde_json::Deserializer::from_slice(text).into_iter::<Json>();
-        match messages.next()? {
-            Ok(_) if messages.byte_offset() == text.len() && !is_last => None,
-            Ok(_) if messages.byte_offset() > LARGEST_MESSAGE => {
-                sink.take(too_large(text));
-                Some((messages.byte_offset(), Ok(())))
-            }
-            Ok(message) => Some((
-                messages.byte_offset(),
-                shapes::read(decoder, &message, topic, sink).map_err(|cause| cause.to_string()),
-            )),
-            Err(error) if error.is_eof() && !is_last => None,
-            Err(error) => {
-                if let Some((mended, length)) = non_finite::with_nulls(text)
-                    && length <= LARGEST_MESSAGE
-                    && let Ok(message) = serde_json::from_slice(&mended)
-                {
-                    let outcome = shapes::read(decoder, &message, topic, sink);
-                    return Some((length, outcome.map_err(|cause| cause.to_string())));
-                }
-                let length = self.skip_broken(text).or(is_last.then_some(text.len()))?;
-                self.in_array &= length < text.len();
-                let cause = error.to_string();
-                let cause = cause
-                    .split(" at line ")
-                    .next()
-                    .unwrap_or_default()
-                    .replace("recursion limit exceeded", "nested deeper than 128 levels");
-                Some((length, Err(format!("not valid JSON: {cause}"))))
-            }
-        }
     }
 
     /// Finds where the next message starts: on a line of its own, or after `},` in an array.
@@ -168,5 +163,32 @@ impl Stream {
         // A broken line took its array with it.
         self.in_array &= text[next] == b',' || text[..next].trim_ascii_end().ends_with(b",");
         Some(next + 1)
+    }
+}
+
+/// A stretch of the text that is known to be UTF-8. Checking it in one go is far quicker than
+/// checking each string.
+#[derive(Default)]
+struct Utf8Stretch<'a> {
+    start: usize,
+    valid: &'a str,
+}
+
+impl<'a> Utf8Stretch<'a> {
+    /// The text from `at` up to the next byte that is not UTF-8. `at` must never go back.
+    #[inline(always)]
+    fn from(&mut self, text: &'a [u8], at: usize) -> &'a str {
+        if let Some(rest) = self
+            .valid
+            .get(at - self.start..)
+            .filter(|rest| !rest.is_empty())
+        {
+            return rest;
+        }
+        let rest = &text[at..];
+        let up_to_fault = |_| rest.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        self.start = at;
+        self.valid = str::from_utf8(rest).unwrap_or_else(up_to_fault);
+        self.valid
     }
 }

@@ -1,171 +1,400 @@
 //! OPC UA PubSub JSON, and OPC Publisher's older "samples".
 
-use super::native::{self, given, member};
-use super::shapes::each;
-use crate::formats::Decoder;
-use crate::model::MOST_CHANNELS;
-use crate::model::{Dialect, EventTime, Grade, Input, Name, Observation, Quality, Result, Sink};
-use serde_json::Value as Json;
+use super::parts;
+use super::tree::Json;
+use crate::formats::{Decoder, words};
+use crate::model::{
+    Dialect, EventTime, Grade, Input, MOST_CHANNELS, Name, Observation, Quality, Result, Scope,
+    Sink, excerpt,
+};
+use crate::refuse;
 
-pub fn recognises(message: &Json) -> bool {
-    let is_typed = member(message, "MessageType")
-        .and_then(Json::as_str)
-        .is_some_and(|kind| kind.starts_with("ua-"));
-    is_typed
-        || member(message, "Payload").is_some_and(Json::is_object)
-        || member(message, "NodeId").is_some() && member(message, "Value").is_some()
+/// The built-in types from Boolean to Double, whose values can be drawn.
+const NUMERIC_TYPES: std::ops::RangeInclusive<i64> = 1..=11;
+const STATUS_CODE_TYPE: i64 = 19;
+const VARIANT_TYPE: i64 = 24;
+const ENUMERATION_TYPE: i64 = 29;
+
+pub fn recognises(message: Json<'_>) -> bool {
+    let kind = message.get("MessageType").and_then(Json::as_str);
+    kind.is_some_and(|kind| kind.starts_with("ua-"))
+        || message.get("Payload").is_some_and(Json::is_object)
+        || message.get("NodeId").is_some() && message.get("Value").is_some()
 }
 
 pub fn read(
     decoder: &mut Decoder,
-    message: &Json,
+    message: Json<'_>,
     topic: Name<'_>,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    let first_text = |keys: &[&str]| {
-        keys.iter()
-            .find_map(|key| native::text(member(message, key), key).ok().flatten())
-    };
-    if let Some(node) = first_text(&["DisplayName", "NodeId"]) {
-        let source = first_text(&["ApplicationUri", "EndpointUrl"]).unwrap_or("opcua".into());
-        let observation = data_value(
-            decoder,
-            &message["Value"],
-            message,
-            instant(decoder, message, "Timestamp")?,
-        )?;
-        sink.observe(Name::new(source.trim_end_matches('/'), &node), observation);
+    let text = |key| parts::text(message.get(key), key).ok().flatten();
+    if let Some(value) = message.get("Value")
+        && let Some(node) = text("DisplayName").or_else(|| text("NodeId"))
+    {
+        let source = text("ApplicationUri").or_else(|| text("EndpointUrl"));
+        let source = source.as_deref().unwrap_or("opcua").trim_end_matches('/');
+        let set = DataSet::new(decoder, source, &Header::of(message), sink)?;
+        // A sample that repeats a value is OPC Publisher's heartbeat.
+        if set.is_on_change && set.can_be_dated {
+            set.send_heartbeat(sink);
+        }
+        set.send_field(decoder, &node, value, sink);
         return Ok(());
     }
-    let publisher = first_text(&["PublisherId"]).unwrap_or(topic.source.unwrap_or("opcua").into());
-    match given(message, "Messages").unwrap_or(message) {
-        Json::Array(sets) => each(sets, sink, |set, sink| {
-            data_set(decoder, &publisher, set, sink)
-        }),
-        set => data_set(decoder, &publisher, set, sink),
+    let publisher = text("PublisherId");
+    let publisher = publisher.as_deref().or(topic.source).unwrap_or("opcua");
+    // With no DataSetMessage headers, the writer's name moves to the NetworkMessage.
+    let writer = message.get("DataSetWriterName");
+    match message.given("Messages") {
+        Some(sets) if sets.is_array() => {
+            parts::each(sets.items(), sink, |set, sink| {
+                read_data_set(decoder, publisher, writer, set, sink)
+            });
+            Ok(())
+        }
+        Some(set) => read_data_set(decoder, publisher, writer, set, sink),
+        None => read_data_set(decoder, publisher, writer, message, sink),
+    }
+}
+
+/// The members of a DataSetMessage, found in one pass.
+#[derive(Default)]
+struct Header<'a> {
+    kind: &'a str,
+    writer_id: Option<Json<'a>>,
+    writer_name: Option<Json<'a>>,
+    timestamp: Option<Json<'a>>,
+    status: Option<Json<'a>>,
+    payload: Option<Json<'a>>,
+}
+
+impl<'a> Header<'a> {
+    #[inline]
+    fn of(set: Json<'a>) -> Self {
+        let mut header = Self::default();
+        for member in set.members().filter(|member| !member.is_null()) {
+            match member.key().as_bytes() {
+                b"MessageType" => header.kind = member.as_str().unwrap_or_default(),
+                b"DataSetWriterId" => header.writer_id = Some(member),
+                b"DataSetWriterName" => header.writer_name = Some(member),
+                b"Timestamp" => header.timestamp = Some(member),
+                b"Status" | b"StatusCode" => header.status = Some(member),
+                b"Payload" => header.payload = Some(member),
+                _ => {}
+            }
+        }
+        header
+    }
+
+    fn is_switched_off(&self) -> bool {
+        self.payload
+            .or(self.writer_id)
+            .or(self.writer_name)
+            .is_none()
+            && !self.kind.starts_with("ua-")
     }
 }
 
 /// Each writer is a source of its own, as it has its own keep-alives and its own field names.
-fn data_set(decoder: &mut Decoder, publisher: &str, set: &Json, sink: &mut dyn Sink) -> Result<()> {
-    let kind = set["MessageType"].as_str().unwrap_or_default();
-    if kind.starts_with("ua-")
-        && !matches!(
-            kind,
-            "ua-data" | "ua-keyframe" | "ua-deltaframe" | "ua-event" | "ua-keepalive"
-        )
-    {
+fn read_data_set(
+    decoder: &mut Decoder,
+    publisher: &str,
+    outer_writer: Option<Json<'_>>,
+    set: Json<'_>,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let mut header = Header::of(set);
+    if header.is_switched_off() {
+        // Every member is a field, even one named `Status`.
+        header = Header {
+            payload: Some(set),
+            ..Header::default()
+        };
+    }
+    if !matches!(
+        header.kind,
+        "" | "ua-data" | "ua-keyframe" | "ua-deltaframe" | "ua-event" | "ua-keepalive"
+    ) {
+        // Metadata, status and discovery messages carry no readings.
         return Ok(());
     }
-    let writer = native::text(member(set, "DataSetWriterId"), "DataSetWriterId")?;
-    let source = writer.map_or(publisher.into(), |writer| format!("{publisher}.{writer}"));
-    let sent = instant(decoder, set, "Timestamp")?;
-    sink.take(Input::heartbeat(&source, sent.map(|sent| sent.millis)));
-    let is_on_change = kind != "ua-event"
-        && decoder
-            .config
-            .sources
-            .get(&source)
-            .is_some_and(|own| own.heartbeat.is_some());
-    for (channel, field) in set["Payload"].as_object().into_iter().flatten() {
-        let mut observation = match data_value(decoder, field, set, sent) {
-            Ok(observation) => observation,
-            Err(cause) => {
-                let is_text = field
-                    .get("Value")
-                    .unwrap_or(field)
-                    .as_str()
-                    .is_some_and(|text| fast_float2::parse::<f64, _>(text).is_err());
-                let notice = Input::Notice(format!("The text field {channel:?} is left out."));
-                sink.take(if is_text {
-                    notice
-                } else {
-                    Input::rejected(cause, format!("{channel}: {field}"))
-                });
-                continue;
-            }
+    let writer = header.writer_id.or(header.writer_name).or(outer_writer);
+    let source = match parts::text(writer, "DataSetWriterId")? {
+        Some(writer) => [publisher, ".", &writer].concat(),
+        None => publisher.into(),
+    };
+    let set = DataSet::new(decoder, &source, &header, sink)?;
+    let payload = header.payload.filter(|payload| payload.is_object());
+    if payload.is_none() && (header.payload.is_some() || header.kind == "ua-data") {
+        fail_source(&source, Observation::unreadable(set.sent), sink);
+        refuse!("an OPC UA data set needs an object of fields as its `Payload`");
+    }
+    let mut fields = payload.into_iter().flat_map(Json::members).peekable();
+    if set.has_failed() {
+        let failure = Observation {
+            grade: set.status.clone().into_bad(),
+            ..Observation::unreadable(set.sent)
         };
-        if is_on_change
-            && decoder.described.len() < MOST_CHANNELS
-            && decoder
-                .described
-                .insert(Name::new(&source, channel).key(&mut String::new()).into())
-        {
-            let name = Name::new(&source, channel).into();
-            sink.take(Input::Describe {
-                name,
-                unit: None,
-                on_change: true,
-            });
-        }
-        // A key frame carries each field's last change, however old, and vouches that it still holds.
-        observation.snapshot = kind == "ua-keyframe" && is_on_change;
-        if observation.snapshot {
-            observation.time = observation.time.max(sent);
-        }
-        sink.observe(Name::new(&source, channel), observation);
+        fail_source(&source, failure, sink);
+    } else if set.can_be_dated || fields.peek().is_none() {
+        set.send_heartbeat(sink);
+    }
+    for field in fields {
+        set.send_field(decoder, field.key(), field, sink);
     }
     Ok(())
 }
 
-fn data_value(
-    decoder: &Decoder,
-    field: &Json,
-    set: &Json,
-    sent: Option<EventTime>,
-) -> Result<Observation<'static>> {
-    let value = if field.is_object() {
-        member(field, "Value").or(member(field, "Body"))
-    } else {
-        Some(field)
+fn fail_source(source: &str, failure: Observation<'_>, sink: &mut dyn Sink) {
+    let name = Name {
+        source: Some(source),
+        channel: None,
     };
-    let value = value.map(|value| value.get("Body").unwrap_or(value));
-    let grade = [grade(set)?, grade(field)?]
-        .into_iter()
-        .max_by_key(|grade| grade.quality)
-        .unwrap_or_default();
-    let mut observation = native::valued(Some(value.unwrap_or(&Json::Null)))?;
-    if grade.quality >= observation.grade.quality {
-        observation.grade = grade;
+    sink.observe(
+        name,
+        Observation {
+            scope: Scope::SourceWithValues,
+            ..failure
+        },
+    );
+}
+
+/// What holds for all the fields of one message.
+struct DataSet<'a> {
+    source: &'a str,
+    sent: Option<EventTime>,
+    /// In a file, a message with no time of its own is placed only by those of its fields.
+    can_be_dated: bool,
+    status: Grade<'static>,
+    is_on_change: bool,
+    /// It carries each field's last change, however old, and vouches that this still holds.
+    is_key_frame: bool,
+}
+
+impl<'a> DataSet<'a> {
+    fn new(
+        decoder: &Decoder,
+        source: &'a str,
+        header: &Header<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<Self> {
+        let sent = instant(decoder, header.timestamp);
+        let status = grade(header.status);
+        if sent.is_err() || status.is_err() {
+            fail_source(
+                source,
+                Observation::unreadable(sent.clone().unwrap_or_default()),
+                sink,
+            );
+        }
+        let is_on_change = header.kind != "ua-event" && decoder.config.heartbeat(source).is_some();
+        Ok(Self {
+            source,
+            can_be_dated: !decoder.is_for_file || sent != Ok(None),
+            sent: sent?,
+            status: status?,
+            is_on_change,
+            is_key_frame: is_on_change && header.kind == "ua-keyframe",
+        })
     }
-    let own =
-        instant(decoder, field, "SourceTimestamp")?.or(instant(decoder, field, "ServerTimestamp")?);
-    // A failure may keep the time of the last good value, and must not erase that value.
-    let failed_at = instant(decoder, field, "ServerTimestamp")?
-        .filter(|_| observation.quality() == Quality::Bad);
-    Ok(Observation {
-        time: own.max(failed_at).or(sent),
-        ..observation
+
+    /// Whether the publisher says that its values are no longer being updated.
+    fn has_failed(&self) -> bool {
+        let status = self.status.status.as_deref();
+        self.status.quality == Quality::Bad
+            || status.is_some_and(|name| name.ends_with("LastUsableValue"))
+    }
+
+    fn send_heartbeat(&self, sink: &mut dyn Sink) {
+        sink.take(Input::heartbeat(
+            self.source,
+            self.sent.map(|sent| sent.millis),
+        ));
+    }
+
+    fn send_field(
+        &self,
+        decoder: &mut Decoder,
+        channel: &str,
+        json: Json<'_>,
+        sink: &mut dyn Sink,
+    ) {
+        let name = Name::new(self.source, channel);
+        let field = Field::of(json);
+        let mut observation = field.observation(decoder, self).unwrap_or_else(|cause| {
+            sink.take(Input::rejected(
+                cause,
+                format!("{channel}: {}", json.written()),
+            ));
+            Observation::unreadable(self.sent)
+        });
+        if self.is_key_frame {
+            observation.snapshot = true;
+            observation.time = observation.time.max(self.sent);
+        }
+        if self.is_on_change && observation.scope == Scope::Channel {
+            describe_as_on_change(decoder, name, sink);
+        }
+        if field.is_other_kind {
+            words::leave_out(channel, sink);
+        }
+        sink.observe(name, observation);
+    }
+}
+
+fn describe_as_on_change(decoder: &mut Decoder, name: Name<'_>, sink: &mut dyn Sink) {
+    let key = name.key(&mut decoder.scratch);
+    if !decoder.described.contains(key) && decoder.described.len() < MOST_CHANNELS {
+        decoder.described.insert(key.into());
+        sink.take(Input::Describe {
+            name: name.into(),
+            unit: None,
+            on_change: true,
+        });
+    }
+}
+
+/// A bare value, a Variant or a DataValue, in the encodings of 1.04 and 1.05.
+#[derive(Default)]
+struct Field<'a> {
+    value: Option<Json<'a>>,
+    status: Option<Json<'a>>,
+    /// The source's and the server's.
+    stamps: [Option<Json<'a>>; 2],
+    /// It is text, an array or a structure.
+    is_other_kind: bool,
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    fn of(json: Json<'a>) -> Self {
+        let mut field = Self::default();
+        let mut kind = None;
+        let mut next = Some(json);
+        // A DataValue may hold a Variant, which holds the value.
+        while let Some(wrapper) = next.filter(|json| json.is_object()) {
+            next = None;
+            for member in wrapper.members() {
+                match member.key().as_bytes() {
+                    b"Value" | b"Body" => next = Some(member),
+                    b"Type" | b"UaType" => kind = type_number(member),
+                    b"Status" | b"StatusCode" => field.status = Some(member),
+                    // A bad status stands in for the value itself where fields are not DataValues.
+                    b"Code" | b"Symbol" => field.status = Some(wrapper),
+                    b"SourceTimestamp" => field.stamps[0] = Some(member),
+                    b"ServerTimestamp" => field.stamps[1] = Some(member),
+                    b"SourcePicoseconds" | b"SourcePicoSeconds" | b"ServerPicoseconds"
+                    | b"ServerPicoSeconds" => {}
+                    _ if wrapper.get("Value").is_some() => {}
+                    _ => field.is_other_kind = true,
+                }
+            }
+        }
+        if kind == Some(STATUS_CODE_TYPE) {
+            field.status = next.take().or(field.status);
+        }
+        let is_drawn = |kind| {
+            NUMERIC_TYPES.contains(&kind)
+                || [0, STATUS_CODE_TYPE, VARIANT_TYPE, ENUMERATION_TYPE].contains(&kind)
+        };
+        let is_no_number = |value: Json<'_>| {
+            value.is_array()
+                || value
+                    .as_str()
+                    .is_some_and(|text| words::value_of(text).is_err())
+        };
+        field.is_other_kind |= !kind.is_none_or(is_drawn) || next.is_some_and(is_no_number);
+        field.value = next;
+        field
+    }
+
+    #[inline]
+    fn observation(&self, decoder: &Decoder, set: &DataSet<'_>) -> Result<Observation<'static>> {
+        let status = set.status.clone().or_worse(grade(self.status)?);
+        let mut observation = match self.value {
+            _ if self.is_other_kind => Observation::unreadable(None),
+            Some(value) => parts::with_grade(parts::valued(Some(value)), status)?,
+            None => Observation {
+                grade: status.into_bad(),
+                ..Observation::default()
+            },
+        };
+        let own = time_of(decoder, self.stamps, observation.quality())?;
+        observation.time = own.or(set.sent);
+        Ok(observation)
+    }
+}
+
+/// OPC Publisher writes a type's name in place of its number.
+fn type_number(kind: Json<'_>) -> Option<i64> {
+    kind.as_i64().or(match kind.as_str() {
+        Some("StatusCode") => Some(STATUS_CODE_TYPE),
+        Some("String" | "DateTime" | "Guid" | "ByteString") => Some(12),
+        _ => None,
     })
+}
+
+/// The time of a DataValue, from its source's and its server's stamps.
+#[inline]
+pub fn time_of(
+    decoder: &Decoder,
+    [source, server]: [Option<Json<'_>>; 2],
+    quality: Quality,
+) -> Result<Option<EventTime>> {
+    match instant(decoder, source)? {
+        None => instant(decoder, server),
+        // A failure may keep the time of the last good value, and must follow it, not erase it.
+        Some(time) if quality == Quality::Bad => {
+            Ok(instant(decoder, server)?.max(Some(time.next())))
+        }
+        time => Ok(time),
+    }
 }
 
 /// An absent status means good.
-fn grade(holder: &Json) -> Result<Grade<'static>> {
-    let Some(status) = given(holder, "StatusCode").or(given(holder, "Status")) else {
-        return Ok(Grade::GOOD);
-    };
-    let symbol = status.as_str().or(status["Symbol"].as_str());
-    let Some(code) = status.as_i64().or(status["Code"].as_i64()) else {
-        return Grade::from_text(symbol.unwrap_or_default(), Some(Dialect::OpcUa))
-            .map(Grade::into_owned);
-    };
-    let grade = Grade::from_code(code, Some(Dialect::OpcUa))?;
-    let status = grade.status.map(|name| {
-        symbol
-            .filter(|_| name.starts_with("0x"))
-            .map_or(name, |symbol| symbol.to_owned().into())
-    });
-    Ok(Grade {
-        quality: grade.quality,
-        status,
-    })
+#[inline]
+pub fn grade(status: Option<Json<'_>>) -> Result<Grade<'static>> {
+    match status {
+        Some(status) if !status.is_null() => read_status(status),
+        _ => Ok(Grade::GOOD),
+    }
 }
 
-/// The year 1 stands for no time at all.
-fn instant(decoder: &Decoder, holder: &Json, key: &str) -> Result<Option<EventTime>> {
-    native::event_time(
-        decoder,
-        given(holder, key)
-            .filter(|time| !time.as_str().is_some_and(|text| text.starts_with("0001-"))),
-    )
+fn read_status(status: Json<'_>) -> Result<Grade<'static>> {
+    // The names in lower case are those of Node-RED's nodes.
+    let first_of = |keys: &[&str]| {
+        keys.iter()
+            .find_map(|key| status.given(key))
+            .unwrap_or(status)
+    };
+    let symbol = first_of(&["Symbol", "name", "_name"]).as_str();
+    let Some(code) = first_of(&["Code", "value", "_value"]).as_i64() else {
+        return match symbol {
+            Some(symbol) => Grade::from_text(symbol, Some(Dialect::OpcUa)).map(Grade::into_owned),
+            // 1.05 leaves out the code of a good status.
+            None if status.is_object() && status.members().next().is_none() => Ok(Grade::GOOD),
+            None => refuse!(
+                "the status {} is not an OPC UA status code",
+                excerpt(&*status.written())
+            ),
+        };
+    };
+    let mut grade = Grade::from_code(code, Some(Dialect::OpcUa))?;
+    if let (Some(name), Some(symbol)) = (&mut grade.status, symbol)
+        && name.starts_with("0x")
+    {
+        *name = symbol.to_owned().into();
+    }
+    Ok(grade)
+}
+
+/// The years 1 and 1601 stand for no time at all.
+#[inline]
+fn instant(decoder: &Decoder, stamp: Option<Json<'_>>) -> Result<Option<EventTime>> {
+    let is_absent = |stamp: &Json<'_>| {
+        let text = stamp.as_str().unwrap_or_default();
+        stamp.is_null() || text.starts_with("0001-") || text.starts_with("1601-")
+    };
+    parts::event_time(decoder, stamp.filter(|stamp| !is_absent(stamp)))
 }

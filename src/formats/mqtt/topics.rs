@@ -1,18 +1,26 @@
-//! MQTT topics as names, and the rules for what a broker replays.
+//! MQTT topics as names.
 
-use super::sparkplug::Address;
+use crate::model::Name;
 use crate::model::config::MqttConfig;
-use crate::model::{Input, Name, Observation, Sink};
 
 pub struct Topics {
     patterns: Vec<String>,
+    /// Those whose every message comes to us, and to no other member of a group instead.
+    unshared: Vec<String>,
 }
 
 impl Topics {
     pub fn new(config: &MqttConfig) -> Self {
-        Self {
-            patterns: config.topics(),
-        }
+        let patterns = config.patterns();
+        let mut unshared = config.topics();
+        unshared.retain(|topic| patterns.contains(topic));
+        Self { patterns, unshared }
+    }
+
+    pub fn include(&self, topic: &str) -> bool {
+        self.patterns
+            .iter()
+            .any(|pattern| capture(pattern, topic).is_some())
     }
 
     /// The source and channel of a topic: as its pattern names them, or else its last level and all before that.
@@ -36,15 +44,14 @@ impl Topics {
         }
     }
 
-    /// Whether every message of a Sparkplug node is subscribed to, so that a skipped number means a loss.
-    pub fn cover_node(&self, address: &Address<'_>) -> bool {
-        let (group, node) = (address.group, address.node);
+    /// Whether every message of a Sparkplug node comes to us, so that a skipped number means a loss.
+    pub fn cover_node(&self, group: &str, node: &str) -> bool {
         let probes = [
             format!("spBv1.0/{group}/NDATA/{node}"),
             format!("spBv1.0/{group}/DDATA/{node}/any device"),
         ];
         probes.iter().all(|probe| {
-            self.patterns
+            self.unshared
                 .iter()
                 .any(|pattern| capture(pattern, probe).is_some())
         })
@@ -77,36 +84,4 @@ fn capture<'a>(pattern: &str, topic: &'a str) -> Option<(Vec<&'a str>, Vec<&'a s
         }
     }
     levels.next().is_none().then_some((source, channel))
-}
-
-/// Passes on what may come from a broker's publishers.
-pub struct Published<'a, S: ?Sized> {
-    pub sink: &'a mut S,
-    pub is_old: bool,
-}
-
-impl<S: Sink + ?Sized> Sink for Published<'_, S> {
-    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        if !self.is_old || observation.time.is_some() {
-            return self.sink.observe(
-                name,
-                Observation {
-                    snapshot: self.is_old,
-                    ..observation
-                },
-            );
-        }
-        self.sink.take(Input::naming(name));
-        let text = "The broker replayed retained or queued values that carry no time. \
-                    Their age is unknown, so they are not shown.";
-        self.sink.take(Input::Notice(text.into()));
-    }
-
-    fn take(&mut self, input: Input) {
-        // A replayed sign of life with no time would vouch for the present.
-        let is_untimed = matches!(input, Input::Heartbeat { time: None, .. } | Input::Clock(_));
-        if !(self.is_old && is_untimed) {
-            self.sink.take(input);
-        }
-    }
 }

@@ -1,33 +1,40 @@
-//! Sparkplug B, as a passive listener. A node or a device is a source, and its metrics are on-change channels.
+//! Sparkplug B's wire format, as far as a listener needs it.
 
-use crate::model::MOST_CHANNELS;
-
-use crate::model::{Dialect, Duration, Grade, Input, Name, Observation, Sink, Timestamp, Value};
-use foldhash::HashMap;
+use crate::formats::LARGEST_MESSAGE;
+use crate::model::{Dialect, Error, Grade, Quality, Result, Timestamp, Value};
+use crate::refuse;
+use flate2::bufread::{GzDecoder, ZlibDecoder};
 use prost::Message;
+use std::io::Read;
+
+const COMPRESSED: &str = "SPBV1.0_COMPRESSED";
 
 #[derive(Clone, PartialEq, Message)]
-struct Payload {
+pub struct Payload {
     #[prost(uint64, optional, tag = "1")]
-    timestamp: Option<u64>,
+    pub timestamp: Option<u64>,
     #[prost(message, repeated, tag = "2")]
-    metrics: Vec<Metric>,
+    pub metrics: Vec<Metric>,
     #[prost(uint64, optional, tag = "3")]
-    seq: Option<u64>,
+    pub seq: Option<u64>,
+    #[prost(string, optional, tag = "4")]
+    uuid: Option<String>,
+    #[prost(bytes = "vec", optional, tag = "5")]
+    body: Option<Vec<u8>>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Metric {
+pub struct Metric {
     #[prost(string, optional, tag = "1")]
-    name: Option<String>,
+    pub name: Option<String>,
     #[prost(uint64, optional, tag = "2")]
-    alias: Option<u64>,
+    pub alias: Option<u64>,
     #[prost(uint64, optional, tag = "3")]
-    timestamp: Option<u64>,
+    pub timestamp: Option<u64>,
     #[prost(uint32, optional, tag = "4")]
-    datatype: Option<u32>,
+    pub datatype: Option<u32>,
     #[prost(bool, tag = "5")]
-    is_historical: bool,
+    pub is_historical: bool,
     #[prost(bool, tag = "7")]
     is_null: bool,
     #[prost(message, optional, tag = "9")]
@@ -43,15 +50,15 @@ struct Metric {
     #[prost(bool, optional, tag = "14")]
     boolean: Option<bool>,
     #[prost(message, optional, tag = "18")]
-    template: Option<Template>,
+    pub template: Option<Template>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Template {
+pub struct Template {
     #[prost(message, repeated, tag = "2")]
-    metrics: Vec<Metric>,
+    pub metrics: Vec<Metric>,
     #[prost(bool, tag = "5")]
-    is_definition: bool,
+    pub is_definition: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -66,11 +73,70 @@ struct Properties {
 struct Property {
     #[prost(uint32, optional, tag = "3")]
     int: Option<u32>,
+    #[prost(uint64, optional, tag = "4")]
+    long: Option<u64>,
     #[prost(string, optional, tag = "8")]
     text: Option<String>,
 }
 
-const BOOLEAN: u32 = 11;
+/// The datatypes up to this one are numbers.
+pub const BOOLEAN: u32 = 11;
+
+impl Payload {
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        let decode = |bytes: &[u8]| {
+            Self::decode(bytes)
+                .map_err(|cause| Error::new(format!("not a Sparkplug B payload: {cause}")))
+        };
+        let outer = decode(bytes)?;
+        if outer.uuid.as_deref() != Some(COMPRESSED) {
+            return Ok(outer);
+        }
+        let inner = decode(&inflate(outer.body.as_deref().unwrap_or_default())?)?;
+        if inner.uuid.as_deref() == Some(COMPRESSED) {
+            refuse!("a Sparkplug B payload may be compressed only once");
+        }
+        Ok(Self {
+            timestamp: inner.timestamp.or(outer.timestamp),
+            seq: inner.seq.or(outer.seq),
+            ..inner
+        })
+    }
+
+    pub fn sent(&self) -> Option<Timestamp> {
+        instant(self.timestamp?)
+    }
+
+    /// The `bdSeq` that pairs a node's birth with its death.
+    pub fn birth_number(&self) -> Option<u64> {
+        self.metrics
+            .iter()
+            .find(|metric| metric.name.as_deref() == Some("bdSeq"))?
+            .integer()
+    }
+}
+
+/// The stream's own first bytes say what the `algorithm` metric would.
+fn inflate(body: &[u8]) -> Result<Vec<u8>> {
+    let stream: &mut dyn Read = match body {
+        [0x1F, 0x8B, ..] => &mut GzDecoder::new(body),
+        _ => &mut ZlibDecoder::new(body),
+    };
+    let mut inflated = vec![];
+    match stream
+        .take(LARGEST_MESSAGE as u64 + 1)
+        .read_to_end(&mut inflated)
+    {
+        Ok(..=LARGEST_MESSAGE) => Ok(inflated),
+        Ok(_) => refuse!(
+            "a compressed Sparkplug B payload is limited to {} MiB once inflated",
+            LARGEST_MESSAGE >> 20
+        ),
+        Err(_) => {
+            refuse!("a compressed Sparkplug B payload is neither whole deflate nor whole gzip")
+        }
+    }
+}
 
 impl Metric {
     fn property(&self, key: &str) -> Option<&Property> {
@@ -80,12 +146,33 @@ impl Metric {
             .get(properties.keys.iter().position(|other| other == key)?)
     }
 
-    fn integer(&self) -> Option<u64> {
+    pub fn time(&self) -> Option<Timestamp> {
+        instant(self.timestamp?)
+    }
+
+    pub fn unit(&self) -> Option<String> {
+        self.property("engUnit")?.text.clone()
+    }
+
+    /// An absent `Quality` means good.
+    pub fn grade(&self) -> Grade<'static> {
+        let Some(quality) = self.property("Quality") else {
+            return Grade::GOOD;
+        };
+        let code = quality
+            .int
+            .map(i64::from)
+            .or(quality.long.map(|code| code as i64));
+        let grade = code.and_then(|code| Grade::from_code(code, Some(Dialect::Sparkplug)).ok());
+        grade.unwrap_or(Grade::named(Quality::Bad, "Unreadable"))
+    }
+
+    pub fn integer(&self) -> Option<u64> {
         self.long.or(self.int.map(u64::from))
     }
 
     /// Signed integers ride in unsigned fields, at whatever width the sender chose.
-    fn value(&self, datatype: Option<u32>) -> Option<Value> {
+    pub fn value(&self, datatype: Option<u32>) -> Option<Value> {
         Some(Value::Number(match (datatype, self.integer()) {
             _ if self.is_null => f64::NAN,
             (Some(1), Some(bits)) => f64::from(bits as i8),
@@ -107,329 +194,13 @@ impl Metric {
     }
 }
 
-pub struct Address<'a> {
-    pub group: &'a str,
-    pub node: &'a str,
-    kind: &'a str,
-    device: Option<&'a str>,
-    /// A birth that the broker kept. Its values are old.
-    is_certificate: bool,
-}
-
-impl<'a> Address<'a> {
-    pub fn parse(topic: &'a str) -> Option<Self> {
-        let certificate = topic.strip_prefix("$sparkplug/certificates/");
-        let mut levels = certificate
-            .unwrap_or(topic)
-            .strip_prefix("spBv1.0/")?
-            .split('/');
-        let (group, kind, node, device) = (
-            levels.next()?,
-            levels.next()?,
-            levels.next()?,
-            levels.next(),
-        );
-        let is_known = matches!(
-            kind,
-            "NBIRTH" | "NDATA" | "NDEATH" | "DBIRTH" | "DDATA" | "DDEATH"
-        );
-        is_known.then_some(Self {
-            group,
-            node,
-            kind,
-            device,
-            is_certificate: certificate.is_some(),
-        })
-    }
-}
-
-#[derive(Default)]
-struct Node {
-    names: HashMap<u64, String>,
-    /// By source and metric name.
-    datatypes: HashMap<(String, String), Option<u32>>,
-    /// Itself and its devices, while they are in session.
-    online: Vec<String>,
-    birth_number: Option<u64>,
-    seq: Option<u64>,
-    /// Its last message's own time and its arrival, to place a death on the node's clock.
-    last_heard: Option<(Timestamp, Timestamp)>,
-    asked_at: Option<Timestamp>,
-}
-
-#[derive(Default)]
-pub struct Listener {
-    nodes: HashMap<String, Node>,
-    metrics_known: usize,
-    pub rebirth_requests: Vec<(String, Vec<u8>)>,
-}
-
-/// One message being read.
-struct Delivery<'a, S> {
-    node: &'a mut Node,
-    source: &'a str,
-    sent: Timestamp,
-    is_birth: bool,
-    has_values: bool,
-    metrics_known: &'a mut usize,
-    lacks_birth: bool,
-    sink: &'a mut S,
-}
-
-impl Listener {
-    /// A node may have been born again unheard, with other aliases.
-    pub fn forget_sessions(&mut self) {
-        for node in self.nodes.values_mut() {
-            *node = Node {
-                datatypes: std::mem::take(&mut node.datatypes),
-                ..Node::default()
-            };
-        }
-    }
-
-    pub fn read(
-        &mut self,
-        now: Timestamp,
-        address: &Address<'_>,
-        bytes: &[u8],
-        is_old: bool,
-        hears_all: bool,
-        sink: &mut impl Sink,
-    ) {
-        let node_name = format!("{}.{}", address.group, address.node);
-        let payload = match Payload::decode(bytes) {
-            Ok(_) if self.nodes.len() >= MOST_CHANNELS && !self.nodes.contains_key(&node_name) => {
-                return sink.take(Input::rejected(
-                    format!("the limit of {MOST_CHANNELS} Sparkplug nodes is reached"),
-                    node_name,
-                ));
-            }
-            Ok(payload) => payload,
-            Err(cause) => {
-                return sink.take(Input::rejected(
-                    format!("not a Sparkplug B payload: {cause}"),
-                    node_name,
-                ));
-            }
-        };
-        let source = address
-            .device
-            .map_or(node_name.clone(), |device| format!("{node_name}.{device}"));
-        let node = self.nodes.entry(node_name.clone()).or_default();
-        let (is_old, is_birth) = (
-            is_old || address.is_certificate,
-            address.kind.ends_with("BIRTH"),
-        );
-        let sent = payload.timestamp.and_then(instant).unwrap_or(now);
-        let birth_number = payload
-            .metrics
-            .iter()
-            .find(|metric| metric.name.as_deref() == Some("bdSeq"))
-            .and_then(Metric::integer);
-        let mut is_behind = false;
-        match address.kind {
-            // An old will can arrive after a new birth.
-            "NDEATH"
-                if node
-                    .birth_number
-                    .zip(birth_number)
-                    .is_some_and(|(born, died)| born != died) =>
-            {
-                return;
-            }
-            "NDEATH" => {
-                let died = node.last_heard.map_or(now, |(sent, arrived)| {
-                    sent + (now - arrived).max(Duration::MILLISECOND)
-                });
-                node.end_sessions(None, died, sink);
-                (node.seq, node.birth_number) = (None, None);
-                return node.names.clear();
-            }
-            _ if is_old && !is_birth => return,
-            "NBIRTH" => {
-                node.names.clear();
-                node.birth_number = birth_number;
-            }
-            _ if hears_all
-                && !is_old
-                && node
-                    .seq
-                    .zip(payload.seq)
-                    .is_some_and(|(last, seq)| seq.wrapping_sub(last) % 256 > 1) =>
-            {
-                let text = format!(
-                    "Messages from {node_name} were lost, so its values are stale until each is sent again."
-                );
-                sink.take(Input::Notice(text));
-                node.end_sessions(None, node.last_heard.map_or(sent, |(sent, _)| sent), sink);
-                is_behind = true;
-            }
-            _ => {}
-        }
-        if !is_old {
-            (node.seq, node.last_heard) = (payload.seq, Some((sent, now)));
-        }
-        if address.kind == "DDEATH" {
-            return node.end_sessions(Some(&source), sent, sink);
-        }
-        let is_current = is_birth || payload.metrics.iter().any(|metric| !metric.is_historical);
-        if is_current
-            && !is_old
-            && !node.online.contains(&source)
-            && node.online.len() < MOST_CHANNELS
-        {
-            node.online.push(source.clone());
-            sink.take(Input::Session {
-                source: source.clone(),
-                is_up: true,
-                time: sent,
-            });
-        }
-        let metrics_known = &mut self.metrics_known;
-        let mut delivery = Delivery {
-            node,
-            source: &source,
-            sent,
-            is_birth,
-            has_values: !is_old,
-            metrics_known,
-            lacks_birth: false,
-            sink,
-        };
-        payload
-            .metrics
-            .iter()
-            .for_each(|metric| delivery.metric(metric, ""));
-        let Delivery {
-            node,
-            lacks_birth,
-            sink,
-            ..
-        } = delivery;
-        if lacks_birth {
-            let text = format!(
-                "{node_name} was born before this listener joined, so some of its data cannot be read until its next birth. \
-                 Set `mqtt.rebirth = true` to ask for one."
-            );
-            sink.take(Input::Notice(text));
-        }
-        if (lacks_birth || is_behind)
-            && node
-                .asked_at
-                .is_none_or(|asked_at| now - asked_at > Duration::MINUTE)
-        {
-            node.asked_at = Some(now);
-            self.rebirth_requests.push((
-                format!("spBv1.0/{}/NCMD/{}", address.group, address.node),
-                rebirth_command(now),
-            ));
-        }
-    }
-}
-
-impl Node {
-    fn end_sessions(&mut self, only: Option<&str>, time: Timestamp, sink: &mut impl Sink) {
-        for source in self
-            .online
-            .extract_if(.., |source| only.is_none_or(|only| only == source))
-        {
-            sink.take(Input::Session {
-                source,
-                is_up: false,
-                time,
-            });
-        }
-    }
-}
-
-impl<S: Sink> Delivery<'_, S> {
-    fn metric(&mut self, metric: &Metric, parent: &str) {
-        let by_alias = || self.node.names.get(&metric.alias?).cloned();
-        let Some(own_name) = metric
-            .name
-            .clone()
-            .filter(|name| !name.is_empty())
-            .or_else(by_alias)
-        else {
-            self.lacks_birth = true;
-            return;
-        };
-        if let Some(alias) = metric
-            .alias
-            .filter(|_| self.is_birth && self.node.names.len() < 10 * MOST_CHANNELS)
-        {
-            self.node.names.insert(alias, own_name.clone());
-        }
-        let name = format!("{parent}{own_name}");
-        if name == "bdSeq"
-            || name.starts_with("Node Control/")
-            || name.starts_with("Device Control/")
-        {
-            return;
-        }
-        if let Some(template) = &metric.template {
-            let members = template.metrics.iter().filter(|_| !template.is_definition);
-            return members.for_each(|member| self.metric(member, &format!("{name}/")));
-        }
-        let key = (self.source.to_owned(), name);
-        let known = self.node.datatypes.get(&key).copied();
-        let datatype = metric
-            .datatype
-            .filter(|datatype| *datatype > 0)
-            .or(known.flatten());
-        let value = metric
-            .value(datatype)
-            .filter(|_| datatype.is_none_or(|datatype| datatype <= BOOLEAN));
-        self.lacks_birth |= datatype.is_none() && value.is_none() && metric.integer().is_some();
-        if value.is_some() && (known.is_none() || self.is_birth) {
-            let unit = metric
-                .property("engUnit")
-                .and_then(|unit| unit.text.clone());
-            let name = Name::new(&key.0, &key.1).into();
-            self.sink.take(Input::Describe {
-                name,
-                unit,
-                on_change: true,
-            });
-        }
-        if let Some(value) = value.filter(|_| self.has_values) {
-            let own_time = metric.timestamp.and_then(instant).unwrap_or(self.sent);
-            // A birth vouches for each value as of now, however long ago it last changed.
-            let time = if self.is_birth && !metric.is_historical {
-                own_time.max(self.sent)
-            } else {
-                own_time
-            };
-            let code = metric.property("Quality").and_then(|quality| quality.int);
-            let grade = code
-                .and_then(|code| Grade::from_code(code.into(), Some(Dialect::Sparkplug)).ok())
-                .unwrap_or_default();
-            let snapshot = self.is_birth || metric.is_historical;
-            let observation = Observation {
-                time: Some(time.into()),
-                value: Some(value),
-                grade,
-                snapshot,
-                ..Observation::default()
-            };
-            self.sink.observe(Name::new(&key.0, &key.1), observation);
-        }
-        if known.is_some()
-            || (value.is_some() || datatype.is_some()) && *self.metrics_known < 10 * MOST_CHANNELS
-        {
-            let previous = self.node.datatypes.insert(key, datatype);
-            *self.metrics_known += usize::from(previous.is_none());
-        }
-    }
-}
-
 fn instant(timestamp: u64) -> Option<Timestamp> {
     Timestamp::checked(timestamp.try_into().ok()?)
         .ok()
         .filter(|time| *time > Timestamp::EPOCH)
 }
 
-fn rebirth_command(now: Timestamp) -> Vec<u8> {
+pub fn rebirth_command(now: Timestamp) -> Vec<u8> {
     let name = Some("Node Control/Rebirth".into());
     let metric = Metric {
         name,
@@ -440,7 +211,7 @@ fn rebirth_command(now: Timestamp) -> Vec<u8> {
     Payload {
         timestamp: now.millis().try_into().ok(),
         metrics: vec![metric],
-        seq: None,
+        ..Payload::default()
     }
     .encode_to_vec()
 }

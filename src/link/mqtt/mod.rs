@@ -1,12 +1,16 @@
 //! An MQTT 3.1.1 subscriber over any byte stream: a WebSocket in the page, TCP in the server.
 
+mod backlog;
+mod framing;
+
+use crate::formats::{Age, Publication};
 use crate::model::config::MqttConfig;
 use crate::model::{Delivery, Duration, Error, Instant, Result};
 use crate::refuse;
-use mqtt_protocol_core::mqtt::common::Cursor;
-use mqtt_protocol_core::mqtt::connection::{PacketBuildResult, PacketBuilder, RawPacket};
+use backlog::{Backlog, Ping};
+use framing::{Framer, Packet};
 use mqtt_protocol_core::mqtt::packet::v3_1_1::{
-    Connack, Connect, Pingreq, Puback, Publish, Suback, Subscribe,
+    Connack, Connect, Pingreq, Puback, Publish, Suback, Subscribe, Unsubscribe,
 };
 use mqtt_protocol_core::mqtt::packet::{Qos, SubEntry, SubOpts};
 use mqtt_protocol_core::mqtt::result_code::{ConnectReturnCode, MqttError};
@@ -15,39 +19,9 @@ use mqtt_protocol_core::mqtt::result_code::{ConnectReturnCode, MqttError};
 const KEEP_ALIVE_SECONDS: u16 = 180;
 const PING_EVERY: Duration = Duration::seconds(4);
 const ANSWER_WITHIN: Duration = Duration::seconds(10);
-const LONGEST_BACKLOG: Duration = Duration::seconds(30);
-const LARGEST_PACKET: u32 = 17 << 20;
-
-pub struct Publication {
-    packet: Publish,
-    is_old: bool,
-}
-
-impl Publication {
-    /// Whether it was retained, or queued while we were away.
-    pub fn is_old(&self) -> bool {
-        self.is_old
-    }
-
-    pub fn delivery(&self) -> Delivery {
-        if self.packet.qos() == Qos::AtMostOnce {
-            Delivery::Unconfirmed
-        } else {
-            Delivery::Queued
-        }
-    }
-
-    pub fn topic(&self) -> &str {
-        self.packet.topic_name()
-    }
-
-    pub fn payload(&self) -> &[u8] {
-        self.packet.payload().as_slice()
-    }
-}
 
 pub struct MqttSession {
-    packets: PacketBuilder,
+    framer: Framer,
     outgoing: Vec<u8>,
     filters: Vec<String>,
     qos: Qos,
@@ -55,15 +29,8 @@ pub struct MqttSession {
     pinged_at: Instant,
     is_answered: bool,
     was_kept: bool,
+    /// For as long as the broker may be sending what it queued while we were away.
     backlog: Option<Backlog>,
-}
-
-/// The broker may be sending what it queued while we were away.
-#[derive(Clone, Copy)]
-struct Backlog {
-    until: Instant,
-    /// Some of it has come since the last ping.
-    is_flowing: bool,
 }
 
 /// The kinds of packet that a subscriber acts on.
@@ -97,14 +64,10 @@ impl MqttSession {
                 .password(password.as_bytes().to_vec())
                 .map_err(broken)?;
         }
-        Ok(Self {
-            packets: PacketBuilder::with_maximum_packet_size(LARGEST_PACKET),
+        let mut session = Self {
+            framer: Framer::default(),
             outgoing: connect.build().map_err(broken)?.to_continuous_buffer(),
-            filters: config
-                .topics()
-                .iter()
-                .map(|topic| topic.replace("{source}", "+").replace("{channel}", "+"))
-                .collect(),
+            filters: config.filters(),
             qos: if is_durable {
                 Qos::AtLeastOnce
             } else {
@@ -115,7 +78,23 @@ impl MqttSession {
             is_answered: true,
             was_kept: false,
             backlog: None,
-        })
+        };
+        if is_durable {
+            session.ping(Ping::KeepAlive)?;
+            session.backlog = Some(Backlog::new());
+        }
+        Ok(session)
+    }
+
+    /// Ends subscriptions that an earlier connection made in a durable session.
+    pub fn unsubscribe(&mut self, filters: &[String]) -> Result<()> {
+        let packet = Unsubscribe::builder()
+            .packet_id(2)
+            .entries(filters)
+            .map_err(broken)?;
+        self.outgoing
+            .extend(packet.build().map_err(broken)?.to_continuous_buffer());
+        Ok(())
     }
 
     pub fn is_subscribed(&self) -> bool {
@@ -140,26 +119,19 @@ impl MqttSession {
     pub fn handle_bytes(
         &mut self,
         now: Instant,
-        bytes: &[u8],
+        mut bytes: &[u8],
         publications: &mut Vec<Publication>,
     ) -> Result<()> {
         self.is_answered = true;
-        let mut cursor = Cursor::new(bytes);
-        while (cursor.position() as usize) < bytes.len() {
-            match self.packets.feed(&mut cursor) {
-                PacketBuildResult::Complete(packet) => {
-                    publications.extend(self.handle_packet(now, &packet)?)
-                }
-                PacketBuildResult::Incomplete => break,
-                PacketBuildResult::Error(cause) => return Err(broken(cause)),
-            }
+        while let Some(packet) = self.framer.next(&mut bytes)? {
+            publications.extend(self.handle_packet(packet)?);
         }
         self.handle_timeout(now)
     }
 
-    fn handle_packet(&mut self, now: Instant, packet: &RawPacket) -> Result<Option<Publication>> {
-        let body = packet.data_as_slice();
-        match packet.packet_type() {
+    fn handle_packet(&mut self, packet: Packet) -> Result<Option<Publication>> {
+        let body = &packet.body[..];
+        match packet.kind {
             CONNACK => {
                 let answer = Connack::parse(body).map_err(broken)?.0;
                 match answer.return_code() {
@@ -187,26 +159,19 @@ impl MqttSession {
                         .to_continuous_buffer(),
                 );
                 self.was_kept = answer.session_present();
-                self.backlog = self.was_kept.then_some(Backlog {
-                    until: now + LONGEST_BACKLOG,
-                    is_flowing: true,
-                });
+                self.backlog.take_if(|_| !answer.session_present());
             }
             PUBLISH => {
-                let packet = Publish::parse(packet.flags(), body.into())
-                    .map_err(broken)?
-                    .0;
-                self.backlog = self.backlog.filter(|backlog| now < backlog.until);
-                let mut is_old = packet.retain();
-                if let Some(backlog) = self
+                let mut publication = packet.into_publication()?;
+                let takes_acknowledgement = publication.packet_id.is_some();
+                let has_waited = self
                     .backlog
                     .as_mut()
-                    .filter(|_| packet.qos() != Qos::AtMostOnce)
-                {
-                    backlog.is_flowing = true;
-                    is_old = true;
+                    .is_some_and(|backlog| backlog.note_message(takes_acknowledgement));
+                if has_waited && publication.age == Age::Live {
+                    publication.age = Age::Queued;
                 }
-                return Ok(Some(Publication { packet, is_old }));
+                return Ok(Some(publication));
             }
             SUBACK => {
                 let codes = Suback::parse(body).map_err(broken)?.0.return_codes();
@@ -221,29 +186,17 @@ impl MqttSession {
                     );
                 }
                 self.is_subscribed = true;
-                self.probe_backlog(now)?;
             }
-            PINGRESP => self.probe_backlog(now)?,
+            PINGRESP => drop(self.backlog.take_if(Backlog::note_answer)),
             _ => {}
         }
         Ok(None)
     }
 
-    /// The backlog is over once a ping comes back with nothing queued before it.
-    fn probe_backlog(&mut self, now: Instant) -> Result<()> {
-        self.backlog = self
-            .backlog
-            .filter(|backlog| backlog.is_flowing && now < backlog.until);
-        let Some(backlog) = &mut self.backlog else {
-            return Ok(());
-        };
-        backlog.is_flowing = false;
-        self.ping(now)
-    }
-
-    fn ping(&mut self, now: Instant) -> Result<()> {
-        self.pinged_at = now;
-        self.is_answered = false;
+    fn ping(&mut self, meaning: Ping) -> Result<()> {
+        if let Some(backlog) = &mut self.backlog {
+            backlog.note_ping(meaning);
+        }
         self.outgoing.extend(
             Pingreq::builder()
                 .build()
@@ -265,21 +218,31 @@ impl MqttSession {
     pub fn handle_timeout(&mut self, now: Instant) -> Result<()> {
         match self.is_answered {
             _ if now < self.poll_timeout() => Ok(()),
-            true => self.ping(now),
+            true => {
+                self.pinged_at = now;
+                self.is_answered = false;
+                self.ping(Ping::KeepAlive)
+            }
             false => refuse!("the broker stopped answering"),
         }
     }
 
-    /// Tells the broker that it need not keep a message any longer.
-    pub fn acknowledge(&mut self, publication: &Publication) -> Result<()> {
-        if let Some(id) = publication.packet.packet_id() {
-            self.outgoing.extend(
-                Puback::builder()
-                    .packet_id(id)
-                    .build()
-                    .map_err(broken)?
-                    .to_continuous_buffer(),
-            );
+    /// Tells the broker that it need not keep these messages any longer.
+    pub fn acknowledge(&mut self, publications: &[Publication]) -> Result<()> {
+        let ids: Vec<_> = publications
+            .iter()
+            .filter_map(|publication| publication.packet_id)
+            .collect();
+        let is_probing = self.backlog.is_some() && !ids.is_empty();
+        if is_probing {
+            self.ping(Ping::Opens)?;
+        }
+        for id in &ids {
+            let packet = Puback::builder().packet_id(*id).build().map_err(broken)?;
+            self.outgoing.extend(packet.to_continuous_buffer());
+        }
+        if is_probing {
+            self.ping(Ping::Closes(ids.len()))?;
         }
         Ok(())
     }

@@ -1,9 +1,12 @@
 //! Zones, and instants on their wall clocks.
 
+mod cursor;
 mod written;
+mod zones;
 
 pub use written::{DateOrder, Written, parse_instant};
-pub(crate) use written::{is_time_of_day, parse_epoch, parse_event_time};
+pub(crate) use written::{is_time_of_day, offset_in, parse_epoch, parse_event_time};
+pub(crate) use zones::{Zones, is_abbreviation, is_zone_name};
 
 use super::{Duration, Result, Timestamp};
 use crate::refuse;

@@ -1,6 +1,8 @@
 //! Dates and times as people write them.
 
-use super::{MONTHS, Placement, WallTime, Zone};
+use super::cursor::{Cursor, Date};
+use super::zones::customary_offset;
+use super::{Placement, WallTime, Zone};
 use crate::model::{Duration, Error, EventTime, Result, Timestamp, excerpt};
 use crate::refuse;
 use serde::{Deserialize, Serialize};
@@ -10,40 +12,42 @@ use serde::{Deserialize, Serialize};
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    /// With a year of two digits. One of four shows by itself where it stands.
+    YearFirst,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Day {
-    Known {
-        month: u8,
-        day: u8,
-    },
-    /// Two numbers that may be day and month either way round. With dots they are day-first by custom.
-    Pair {
-        first: u8,
-        second: u8,
-        dotted: bool,
-    },
+impl DateOrder {
+    pub const ALL: [Self; 3] = [Self::DayFirst, Self::MonthFirst, Self::YearFirst];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DayFirst => "day-first",
+            Self::MonthFirst => "month-first",
+            Self::YearFirst => "year-first",
+        }
+    }
 }
 
-/// A date and time as written, before its day order and zone are settled.
+/// A date and time as written, before its order and zone are settled.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Written {
-    year: i32,
-    day: Day,
+pub struct Written<'a> {
+    date: Date,
     time_of_day: Duration,
     /// What follows its last whole millisecond.
     pub nanos: u32,
     pub offset: Option<Duration>,
+    /// What it calls its zone where it has no offset, such as `CET`. It may be empty.
+    pub zone: &'a str,
 }
 
-impl Written {
-    pub fn parse(text: &[u8]) -> Option<Self> {
+impl<'a> Written<'a> {
+    #[inline]
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
         Self::separated(text.trim_ascii()).or_else(|| Self::compact(text.trim_ascii()))
     }
 
     /// `20260703`, `202607031200`, `20260703120000` or `20260703T120000Z`. As epoch numbers these would be 1970s or 2600s.
-    fn compact(text: &[u8]) -> Option<Self> {
+    fn compact(text: &'a [u8]) -> Option<Self> {
         let (date, rest) = text
             .split_at_checked(8)
             .filter(|(date, _)| matches!(date, [b'1', b'9', ..] | [b'2', b'0', ..]))?;
@@ -69,64 +73,134 @@ impl Written {
             tail,
         ]
         .concat();
-        Self::separated(spelt.trim_ascii()).filter(|written| {
-            matches!(digits.len(), 0 | 4 | 6) && written.local(DateOrder::DayFirst).is_some()
+        let written = Written::separated(spelt.trim_ascii())?;
+        // Ten digits in a row are an epoch number.
+        let is_whole = matches!(digits.len(), 0 | 4 | 6);
+        written.local(DateOrder::DayFirst).filter(|_| is_whole)?;
+        let zone = match written.zone {
+            "" => "",
+            _ => Cursor(text.get(text.len().checked_sub(written.zone.len())?..)?).zone_label()?,
+        };
+        Some(Self {
+            date: written.date,
+            time_of_day: written.time_of_day,
+            nanos: written.nanos,
+            offset: written.offset,
+            zone,
         })
     }
 
-    fn separated(text: &[u8]) -> Option<Self> {
+    #[inline]
+    fn separated(text: &'a [u8]) -> Option<Self> {
         let mut cursor = Cursor(text);
-        let (year, day) = cursor.date()?;
+        let mut written = Self {
+            date: cursor.date()?,
+            time_of_day: Duration::ZERO,
+            nanos: 0,
+            offset: None,
+            zone: "",
+        };
         cursor.skip(b"T ,_\t");
-        let (time_of_day, nanos) = if cursor.0.is_empty() {
-            (Duration::ZERO, 0)
-        } else {
-            cursor.time_of_day()?
-        };
-        cursor.skip(b" ");
-        let offset = if cursor.0.is_empty() {
-            None
-        } else {
-            Some(cursor.offset()?)
-        };
-        cursor.0.is_empty().then_some(Self {
-            year,
-            day,
-            time_of_day,
-            nanos,
-            offset,
-        })
-    }
-
-    /// Whether the day order must come from elsewhere.
-    pub fn needs_order(&self) -> bool {
-        matches!(self.day, Day::Pair { dotted: false, .. })
-    }
-
-    /// The order this date proves, if it can be read only one way.
-    pub fn proven_order(&self) -> Option<DateOrder> {
-        match self.day {
-            Day::Pair { first: 13.., .. } => Some(DateOrder::DayFirst),
-            Day::Pair { second: 13.., .. } => Some(DateOrder::MonthFirst),
-            _ => None,
+        if cursor.0.is_empty() {
+            return Some(written);
         }
+        // After a date with no dots, `21.50` may as well be a decimal number of hours.
+        let clock = cursor
+            .clock()
+            .filter(|clock| !(clock.is_bare && clock.is_dotted) || written.is_dotted())?;
+        written.time_of_day = clock.time;
+        written.nanos = clock.nanos;
+        cursor.skip(b" ");
+        if !cursor.0.is_empty() {
+            // An offset says all, whatever name follows it.
+            written.offset = cursor.offset();
+            if written.offset.is_none() {
+                written.zone = cursor.zone_label()?;
+            }
+        }
+        Some(written)
+    }
+
+    /// Whether its numbers do not show by their length which is which.
+    pub fn needs_order(&self) -> bool {
+        matches!(self.date, Date::Numbers { .. })
+    }
+
+    /// By custom, such a date is day-first.
+    pub fn is_dotted(&self) -> bool {
+        matches!(
+            self.date,
+            Date::Numbers {
+                is_dotted: true,
+                ..
+            }
+        )
     }
 
     /// `None` for a date that does not exist.
+    #[inline]
     pub fn local(&self, order: DateOrder) -> Option<WallTime> {
-        let (month, day) = match (self.day, order) {
-            (Day::Known { month, day }, _) => (month, day),
-            (Day::Pair { first, second, .. }, DateOrder::DayFirst) => (second, first),
-            (Day::Pair { first, second, .. }, DateOrder::MonthFirst) => (first, second),
+        let [year, month, day] = match (self.date, order) {
+            (Date::Known { year, month, day }, _) => {
+                return WallTime::new(year, month, day, self.time_of_day);
+            }
+            (
+                Date::Numbers {
+                    numbers: [day, month, year],
+                    ..
+                },
+                DateOrder::DayFirst,
+            )
+            | (
+                Date::Numbers {
+                    numbers: [month, day, year],
+                    ..
+                },
+                DateOrder::MonthFirst,
+            )
+            | (
+                Date::Numbers {
+                    numbers: [year, month, day],
+                    ..
+                },
+                DateOrder::YearFirst,
+            ) => [year, month, day],
         };
-        WallTime::new(self.year, month, day, self.time_of_day)
+        WallTime::new(
+            year.as_year()?,
+            month.as_day_or_month()?,
+            day.as_day_or_month()?,
+            self.time_of_day,
+        )
+    }
+
+    /// Where it falls, with no file around it to settle doubts. `None` if there are any.
+    #[inline]
+    pub fn place_alone(&self, zone: &dyn Zone) -> Option<Placement> {
+        let offset = match self.zone {
+            "" => self.offset,
+            label => Some(customary_offset(label)?),
+        };
+        let mut readings = DateOrder::ALL
+            .into_iter()
+            .filter_map(|order| self.local(order));
+        let first = readings.next()?;
+        let is_customary = self.is_dotted() && self.local(DateOrder::DayFirst).is_some();
+        let is_clear = !self.needs_order() || is_customary || readings.all(|other| other == first);
+        is_clear.then(|| first.place(offset, zone))
     }
 }
 
-/// Whether `text` is a clock time alone, such as `9:58:00` or `1:05 PM`.
+/// Whether `text` is a clock time alone, such as `9:58:00`, `21.00.00` or `1:05 PM`.
 pub fn is_time_of_day(text: &[u8]) -> bool {
     let mut cursor = Cursor(text.trim_ascii());
-    cursor.time_of_day().is_some() && (cursor.0.is_empty() || cursor.offset().is_some())
+    cursor.clock().is_some_and(|clock| !clock.is_bare)
+        && (cursor.0.is_empty() || cursor.offset().is_some() || cursor.zone_label().is_some())
+}
+
+/// The offset that `text` starts with, such as `+02:00` or `GMT-7`.
+pub fn offset_in(text: &str) -> Option<Duration> {
+    Cursor(text.as_bytes()).offset()
 }
 
 /// Reads an epoch number.
@@ -162,12 +236,7 @@ pub fn parse_event_time(text: &str, zone: &dyn Zone) -> Result<EventTime> {
     let Some(written) = Written::parse(text.as_bytes()) else {
         return parse_epoch(text.trim().as_bytes()).unwrap_or_else(|| Err(unreadable()));
     };
-    let customary_order = (!written.needs_order()).then_some(DateOrder::DayFirst);
-    let order = written.proven_order().or(customary_order);
-    let local = order
-        .and_then(|order| written.local(order))
-        .ok_or_else(unreadable)?;
-    match local.place(written.offset, zone) {
+    match written.place_alone(zone).ok_or_else(unreadable)? {
         Placement::Once(time) => Ok(EventTime {
             millis: Timestamp::checked(time.millis())?,
             nanos: written.nanos,
@@ -180,144 +249,6 @@ pub fn parse_event_time(text: &str, zone: &dyn Zone) -> Result<EventTime> {
                 "{text:?} does not exist in this time zone, as clocks go forward; check `timezone`"
             )
         }
-    }
-}
-
-struct Cursor<'a>(&'a [u8]);
-
-impl Cursor<'_> {
-    fn skip(&mut self, any_of: &[u8]) {
-        while self.take(any_of).is_some() {}
-    }
-
-    fn take(&mut self, any_of: &[u8]) -> Option<u8> {
-        let (first, rest) = self
-            .0
-            .split_first()
-            .filter(|(first, _)| any_of.iter().any(|byte| byte == *first))?;
-        self.0 = rest;
-        Some(*first)
-    }
-
-    fn word(&mut self, word: &str) -> bool {
-        let found = self
-            .0
-            .get(..word.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
-        self.0 = &self.0[if found { word.len() } else { 0 }..];
-        found
-    }
-
-    /// A number of at most `longest` digits, and how many it had.
-    fn number(&mut self, longest: usize) -> Option<(i64, usize)> {
-        let (mut number, mut digits) = (0, 0);
-        while let Some(digit @ b'0'..=b'9') = self.0.get(digits).filter(|_| digits < longest) {
-            number = number * 10 + i64::from(digit - b'0');
-            digits += 1;
-        }
-        self.0 = &self.0[digits..];
-        (digits > 0).then_some((number, digits))
-    }
-
-    fn month_name(&mut self) -> Option<u8> {
-        let month = MONTHS.iter().position(|name| self.word(name))?;
-        self.0 = &self.0[self
-            .0
-            .iter()
-            .take_while(|byte| byte.is_ascii_alphabetic())
-            .count()..];
-        self.skip(b" -/.");
-        Some(month as u8 + 1)
-    }
-
-    fn year(&mut self) -> Option<i32> {
-        match self.number(4)? {
-            (year, 4) => Some(year as i32),
-            (year, 2) => Some(year as i32 + if year < 70 { 2000 } else { 1900 }),
-            _ => None,
-        }
-    }
-
-    fn date(&mut self) -> Option<(i32, Day)> {
-        let Some((first, digits)) = self.number(4) else {
-            let (month, day) = (self.month_name()?, self.number(2)?.0 as u8);
-            self.skip(b" ,-");
-            return Some((self.year()?, Day::Known { month, day }));
-        };
-        let separator = self.take(b"-/. ")?;
-        if digits <= 2 && !self.0.first()?.is_ascii_digit() {
-            let month = self.month_name()?;
-            return Some((
-                self.year()?,
-                Day::Known {
-                    month,
-                    day: first as u8,
-                },
-            ));
-        }
-        let second = self.number(2)?.0 as u8;
-        self.take(&[separator]).filter(|_| separator != b' ')?;
-        match digits {
-            4 => Some((
-                first as i32,
-                Day::Known {
-                    month: second,
-                    day: self.number(2)?.0 as u8,
-                },
-            )),
-            3 => None,
-            _ => Some((
-                self.year()?,
-                Day::Pair {
-                    first: first as u8,
-                    second,
-                    dotted: separator == b'.',
-                },
-            )),
-        }
-    }
-
-    /// In whole milliseconds, with the nanoseconds that are left over.
-    fn time_of_day(&mut self) -> Option<(Duration, u32)> {
-        let mut hour = self.number(2)?.0;
-        self.take(b":")?;
-        let minute = self
-            .number(2)
-            .filter(|(minute, digits)| *minute < 60 && *digits == 2)?
-            .0;
-        let mut nanos = 0;
-        if self.take(b":").is_some() {
-            nanos = self.number(2).filter(|(second, _)| *second <= 60)?.0 * 1_000_000_000;
-            if self.take(b".,").is_some() {
-                let (fraction, digits) = self.number(9)?;
-                nanos += fraction * 10_i64.pow(9 - digits as u32);
-                self.skip(b"0123456789");
-            }
-        }
-        if !matches!(self.0, [] | [b'Z']) {
-            self.skip(b" ");
-            self.word("\u{202f}");
-            if let Some(half) = [("am", 0), ("pm", 12)]
-                .into_iter()
-                .find(|(word, _)| self.word(word))
-            {
-                hour = (hour <= 12).then_some(hour % 12 + half.1)?;
-            }
-        }
-        let time = Duration::minutes(60 * hour + minute) + Duration::from_millis(nanos / 1_000_000);
-        (time <= Duration::DAY).then_some((time, (nanos % 1_000_000) as u32))
-    }
-
-    fn offset(&mut self) -> Option<Duration> {
-        if (self.take(b"Zz").is_some() || self.word("UTC") || self.word("GMT")) && self.0.is_empty()
-        {
-            return Some(Duration::ZERO);
-        }
-        let sign = if self.take(b"+-")? == b'-' { -1 } else { 1 };
-        let hours = self.number(2).filter(|(hours, _)| *hours < 24)?.0;
-        self.take(b":");
-        let minutes = self.number(2).map_or(0, |(minutes, _)| minutes);
-        Some(Duration::minutes(sign * (60 * hours + minutes)))
     }
 }
 
@@ -341,6 +272,11 @@ mod tests {
             "July 13, 2026 12:05:00",
             "1783944300",
             "202607131205",
+            "2026-07-13 14:05 CEST",
+            "13/07/2026 12.05.00",
+            "2026-07-13T14:05:00+02:00[Europe/Berlin]",
+            "Mon Jul 13 2026 14:05:00 GMT+0200 (Central European Summer Time)",
+            "Mon, 13 Jul 2026 12:05:00 GMT",
             "20260713T120500Z",
         ] {
             assert_eq!(
@@ -361,7 +297,9 @@ mod tests {
             "01/02/2026",
             "2026-02-30",
             "2026-07-13 25:00",
-            "2026-07-13 12:00 CEST",
+            "2026-07-13 12:00 CST",
+            "24-06-03 12:00",
+            "2026-07-13 21.50",
             "12:00",
             "",
         ] {

@@ -41,6 +41,8 @@ pub struct CsvConfig {
     pub separator: Option<char>,
     pub decimal: Option<char>,
     pub dates: Option<DateOrder>,
+    /// How times are written, as for `strftime`.
+    pub format: Option<String>,
     pub date: Option<String>,
     pub time: Option<String>,
     pub source: Option<String>,
@@ -50,8 +52,10 @@ pub struct CsvConfig {
     pub received: Option<String>,
     /// The only columns to read as channels.
     pub columns: Option<Vec<String>>,
-    /// More cells that mean "no value", such as `-9999`.
+    /// More cells that mean "no value", such as `-1`. An empty list also says that `-9999` and its like are values.
     pub missing: Option<Vec<String>>,
+    /// Which sheet of a workbook to read.
+    pub sheet: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,8 +77,26 @@ impl MqttConfig {
             .unwrap_or_else(|| vec!["#".into()])
     }
 
+    /// The topics as a broker takes them.
+    pub fn filters(&self) -> Vec<String> {
+        let filter = |topic: &String| topic.replace("{source}", "+").replace("{channel}", "+");
+        self.topics().iter().map(filter).collect()
+    }
+
+    /// The topics as messages spell them, which is without the prefix of a shared subscription.
+    pub fn patterns(&self) -> Vec<String> {
+        let unshared = |topic: &String| match topic.strip_prefix("$share/") {
+            Some(rest) => rest
+                .split_once('/')
+                .map_or(rest, |(_group, rest)| rest)
+                .to_owned(),
+            None => topic.trim_start_matches("$queue/").to_owned(),
+        };
+        self.topics().iter().map(unshared).collect()
+    }
+
     pub fn hears_sparkplug(&self) -> bool {
-        self.topics()
+        self.patterns()
             .iter()
             .any(|topic| topic == "#" || topic.starts_with("spBv1.0/"))
     }

@@ -57,6 +57,8 @@ pub struct ChannelConfig {
     pub stale: Option<Stale>,
     pub allowance: Option<Allowance>,
     pub conflicts: Option<Conflicts>,
+    /// Values with which a device says that it has none.
+    pub invalid: Option<Vec<f64>>,
     pub until: Option<TimeText>,
     pub optional: bool,
     pub label: Option<String>,
@@ -74,6 +76,8 @@ pub struct SourceConfig {
     pub stale: Option<Stale>,
     pub allowance: Option<Allowance>,
     pub conflicts: Option<Conflicts>,
+    /// Values with which a device says that it has none.
+    pub invalid: Option<Vec<f64>>,
     pub until: Option<TimeText>,
     pub heartbeat: Option<DurationText>,
     pub channels: IndexMap<String, ChannelConfig>,
@@ -98,6 +102,8 @@ pub struct Config {
     pub stale: Option<Stale>,
     pub allowance: Option<Allowance>,
     pub conflicts: Option<Conflicts>,
+    /// Values with which a device says that it has none.
+    pub invalid: Option<Vec<f64>>,
     pub sources: IndexMap<String, SourceConfig>,
     pub dialect: Option<Dialect>,
     pub encoding: Option<String>,
@@ -205,6 +211,11 @@ impl Config {
                 .conflicts
                 .or(source.and_then(|source| source.conflicts))
                 .or(self.conflicts),
+            invalid: own
+                .invalid
+                .clone()
+                .or_else(|| source?.invalid.clone())
+                .or_else(|| self.invalid.clone()),
             until: own
                 .until
                 .into_iter()

@@ -2,16 +2,18 @@
 //!
 //! A message that does not say when it arrived is taken to have arrived at its own time.
 
+mod failure_codes;
 mod replay;
 mod row;
 
+pub(crate) use failure_codes::is_failure_code;
 pub use replay::Replay;
 
 use super::config::DurationText;
 use super::rhythm::{self, OPENING_STEPS};
 use super::{
-    Config, Duration, Error, Input, Name, NameTable, Observation, Result, Sink, Span, Timestamp,
-    order,
+    Config, Duration, Error, Input, Name, NameTable, Observation, Result, Scope, Sink, Span,
+    Timestamp, order,
 };
 use crate::refuse;
 use row::{Extra, Row};
@@ -26,22 +28,33 @@ const USUAL_WINDOWS: [Duration; 4] = [
     Duration::DAY,
 ];
 
-/// The earliest times at which a channel had a value, sorted: enough to find its opening rhythm.
+/// What is noted of a channel as it is read.
 #[derive(Default)]
-struct Opening(Vec<Timestamp>);
+struct Opening {
+    /// The earliest at which it had a value, sorted: enough to find its opening rhythm.
+    times: Vec<Timestamp>,
+    has_failure_code: bool,
+}
 
 impl Opening {
     #[inline]
     fn note(&mut self, time: Timestamp) {
-        let is_early = self.0.get(OPENING_STEPS).is_none_or(|last| time < *last);
-        if is_early && let Err(place) = self.0.binary_search(&time) {
-            self.0.insert(place, time);
-            self.0.truncate(OPENING_STEPS + 1);
+        let is_early = self
+            .times
+            .get(OPENING_STEPS)
+            .is_none_or(|last| time < *last);
+        if is_early && let Err(place) = self.times.binary_search(&time) {
+            self.times.insert(place, time);
+            self.times.truncate(OPENING_STEPS + 1);
         }
     }
 
     fn interval(&self) -> Option<Duration> {
-        let steps: Vec<_> = self.0.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let steps: Vec<_> = self
+            .times
+            .windows(2)
+            .map(|pair| pair[1] - pair[0])
+            .collect();
         rhythm::opening_interval(&steps)
     }
 }
@@ -60,6 +73,8 @@ pub struct Recording {
     config: Option<String>,
     observations: u64,
     rejected: u64,
+    /// The zone that times with none of their own were put in. Shown in it, they read as written.
+    pub assumed_zone: Option<String>,
 }
 
 impl Recording {
@@ -122,6 +137,7 @@ impl Recording {
     pub fn seal(&mut self) -> Option<Span> {
         self.seal_block();
         self.move_reset_clocks_to_the_start();
+        self.mark_failure_codes();
         let first = self.blocks.iter().map(|block| block[0].received).min()?;
         let last = self
             .blocks
@@ -161,9 +177,10 @@ impl Recording {
         for (position, opening) in later.openings.iter().enumerate() {
             let own = self.position_of(later.names.get(position));
             opening
-                .0
+                .times
                 .iter()
                 .for_each(|time| self.openings[own].note(*time));
+            self.openings[own].has_failure_code |= opening.has_failure_code;
             names.push(own);
         }
         self.seal_block();
@@ -178,6 +195,7 @@ impl Recording {
         }
         self.rejected += later.rejected.saturating_sub(REJECTIONS_KEPT);
         self.observations += later.observations;
+        self.assumed_zone = later.assumed_zone.or(self.assumed_zone.take());
         self.config = later.config.or(self.config.take());
     }
 
@@ -213,6 +231,32 @@ impl Recording {
         position
     }
 
+    /// Keeps what may turn a channel bad, but is no observation in its own right.
+    #[inline(never)]
+    fn keep_failure(&mut self, name: Name<'_>, failure: Observation<'_>) {
+        // With no time it has no place, and its message has been rejected already.
+        let Some(time) = failure.time.or(failure.received.map(Into::into)) else {
+            return;
+        };
+        let received = failure.received.unwrap_or(time.millis);
+        let name = self.position_of(name);
+        let failure = Observation {
+            time: Some(time),
+            received: None,
+            ..failure
+        };
+        if failure == Observation::unreadable(Some(time)) {
+            self.push(Row::unreadable(name, time, received));
+        } else {
+            self.keep_extra(
+                received,
+                time.millis,
+                name,
+                Extra::Observation(failure.into_owned()),
+            );
+        }
+    }
+
     fn keep_extra(&mut self, received: Timestamp, time: Timestamp, name: usize, extra: Extra) {
         self.push(Row::for_extra(received, time, name, self.extras.len()));
         self.extras.push(extra);
@@ -222,6 +266,9 @@ impl Recording {
 impl Sink for Recording {
     #[inline(always)]
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+        if observation.scope != Scope::Channel {
+            return self.keep_failure(name, observation);
+        }
         let Some(time) = observation
             .time
             .map(|time| time.millis)

@@ -1,15 +1,19 @@
 //! A recorded message in 32 bytes. The few that need more point to an [`Extra`].
 
-use crate::model::{EventTime, Input, NameTable, Observation, Sink, Timestamp, Value};
+use crate::model::{
+    EventTime, Grade, Input, NameTable, Observation, Quality, Sink, Timestamp, Value,
+};
 
-/// In `Row::detail`, the two high bits say what the rest are.
-const KIND: u32 = 3 << 30;
-/// With these three, the rest are the nanoseconds of its time.
+/// In `Row::detail`, the three high bits say what the rest are.
+const KIND: u32 = 7 << 29;
+/// With these, the rest are the nanoseconds of its time.
 const NUMBER: u32 = 0;
-const BOOLEAN: u32 = 1 << 30;
-const NO_VALUE: u32 = 2 << 30;
+const BOOLEAN: u32 = 1 << 29;
+const NO_VALUE: u32 = 2 << 29;
+const UNREADABLE: u32 = 3 << 29;
+const FAILURE_CODE: u32 = 4 << 29;
 /// With this, the rest are the position of an [`Extra`].
-const EXTRA: u32 = 3 << 30;
+const EXTRA: u32 = 5 << 29;
 
 pub enum Extra {
     Observation(Observation<'static>),
@@ -44,6 +48,48 @@ impl Row {
         })
     }
 
+    /// For [`Observation::unreadable`], which every line of a file with a text field has.
+    pub fn unreadable(name: usize, time: EventTime, received: Timestamp) -> Self {
+        Self {
+            received,
+            time: time.millis,
+            level: 0.0,
+            name: name as u32,
+            detail: UNREADABLE | time.nanos,
+        }
+    }
+
+    pub fn name(&self) -> usize {
+        self.name as usize
+    }
+
+    /// Its value, if that is a usable number.
+    #[inline]
+    pub fn number(&self, extras: &[Extra]) -> Option<f64> {
+        match (
+            self.detail & KIND,
+            extras.get((self.detail & !KIND) as usize),
+        ) {
+            (NUMBER, _) => Some(self.level).filter(|level| level.is_finite()),
+            (EXTRA, Some(Extra::Observation(observation)))
+                if observation.quality() != Quality::Bad =>
+            {
+                observation.value.map(Value::level)
+            }
+            _ => None,
+        }
+    }
+
+    /// Says that its number stands for a failure.
+    pub fn mark_as_failure_code(&mut self, extras: &mut [Extra]) {
+        let rest = self.detail & !KIND;
+        if self.detail & KIND != EXTRA {
+            self.detail = FAILURE_CODE | rest;
+        } else if let Extra::Observation(observation) = &mut extras[rest as usize] {
+            observation.grade = failure_code(observation.value.take().map_or(0.0, Value::level));
+        }
+    }
+
     pub fn for_extra(received: Timestamp, time: Timestamp, name: usize, extra: usize) -> Self {
         Self {
             received,
@@ -69,7 +115,8 @@ impl Row {
             NUMBER => Some(Value::Number(self.level)),
             BOOLEAN => Some(Value::Boolean(self.level != 0.0)),
             NO_VALUE => None,
-            _ => return self.send_extra(names, &extras[rest as usize], sink),
+            EXTRA => return self.send_extra(names, &extras[rest as usize], sink),
+            _ => return self.send_failure(names, sink),
         };
         let time = Some(EventTime {
             millis: self.time,
@@ -82,6 +129,26 @@ impl Row {
             ..Observation::default()
         };
         sink.observe(names.get(self.name as usize), observation);
+    }
+
+    #[inline(never)]
+    fn send_failure<S: Sink + ?Sized>(&self, names: &NameTable, sink: &mut S) {
+        let time = Some(EventTime {
+            millis: self.time,
+            nanos: self.detail & !KIND,
+        });
+        let observation = match self.detail & KIND {
+            UNREADABLE => Observation::unreadable(time),
+            _ => Observation {
+                time,
+                grade: failure_code(self.level),
+                ..Observation::default()
+            },
+        };
+        sink.observe(
+            names.get(self.name as usize),
+            observation.arriving(self.received),
+        );
     }
 
     #[inline(never)]
@@ -107,4 +174,8 @@ impl Row {
             }
         }
     }
+}
+
+fn failure_code(code: f64) -> Grade<'static> {
+    Grade::named(Quality::Bad, (code as i64).to_string())
 }

@@ -48,6 +48,22 @@ impl EventTime {
         Self::from_ticks((number * micros_per_unit).round() as i64, 1000)
     }
 
+    /// Reads a count of units since 1970, where the sender has said how many nanoseconds one lasts.
+    pub fn from_units(count: i64, unit_nanos: i64) -> Result<Self> {
+        if unit_nanos < NANOS_PER_MILLI {
+            return Self::from_ticks(count, NANOS_PER_MILLI / unit_nanos);
+        }
+        Self::from_ticks(count.saturating_mul(unit_nanos / NANOS_PER_MILLI), 1)
+    }
+
+    /// The next time that can be told apart from this.
+    pub fn next(self) -> Self {
+        match self.nanos + 1 {
+            nanos if i64::from(nanos) < NANOS_PER_MILLI => Self { nanos, ..self },
+            _ => self.millis.next().into(),
+        }
+    }
+
     fn from_ticks(ticks: i64, ticks_per_milli: i64) -> Result<Self> {
         let millis = Timestamp::checked(ticks.div_euclid(ticks_per_milli))?;
         let nanos = ticks.rem_euclid(ticks_per_milli) * (NANOS_PER_MILLI / ticks_per_milli);

@@ -18,6 +18,8 @@ pub enum Origin {
     Live,
     /// Several arrivals in order, each at its own time, on a channel that is always prompt.
     Prompt,
+    /// Live, from a sender that means a second value for one time to replace the first.
+    Replacing,
     /// Old state sent again, which says nothing about the link's delay.
     Snapshot,
     /// Passed on by a server as it came. The server counts it and infers the rhythm.
@@ -29,7 +31,10 @@ pub enum Origin {
 impl Origin {
     /// Whether this engine is the first to see it.
     pub fn is_news(self) -> bool {
-        matches!(self, Self::Live | Self::Prompt | Self::Snapshot)
+        matches!(
+            self,
+            Self::Live | Self::Replacing | Self::Prompt | Self::Snapshot
+        )
     }
 }
 
@@ -107,7 +112,7 @@ impl Channel {
     }
 
     /// Such a channel may give a value with some events and not with others.
-    fn is_declared_events(&self) -> bool {
+    pub fn is_declared_events(&self) -> bool {
         self.declarations
             .last()
             .is_some_and(|declared| declared.is_events())
@@ -301,10 +306,9 @@ impl Channel {
         let known = self.versions.take(stored.event_time());
         let plain = [Version::plain(stored)];
         let rivals = known.as_deref().unwrap_or(&plain);
-        if self.conflicts == Conflicts::Latest
-            && folding.origin.is_news()
-            && !self.counts_each_version()
-        {
+        let latest_wins =
+            self.conflicts == Conflicts::Latest || folding.origin == Origin::Replacing;
+        if latest_wins && folding.origin.is_news() && !self.counts_each_version() {
             version.correction = self.correction_number(version, rivals);
         }
         match rivals.binary_search_by(|rival| rival.rank(version, &self.statuses)) {
@@ -463,7 +467,7 @@ impl Channel {
                 self.lateness
                     .keep_up(last.time, last.time - before.unwrap_or(last.time));
             }
-            Origin::Live | Origin::Relayed => {
+            Origin::Live | Origin::Replacing | Origin::Relayed => {
                 let first_fresh = added.iter().find(|point| Some(point.time) > head);
                 self.lateness.measure(&Arrival {
                     received: first_fresh.unwrap_or(&first).received,

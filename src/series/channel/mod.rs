@@ -172,6 +172,8 @@ pub(crate) struct Channel {
     needs_rhythm: bool,
     allowance: Option<Allowance>,
     conflicts: Conflicts,
+    /// The values that the configuration calls bad.
+    invalid: Vec<f64>,
     versions: Versions,
     statuses: Vec<String>,
     /// Spans that were shown as a gap before late data filled them.
@@ -204,6 +206,7 @@ impl Channel {
             needs_rhythm: false,
             allowance: None,
             conflicts: Conflicts::default(),
+            invalid: vec![],
             versions: Versions::default(),
             statuses: vec![],
             filled_late: SpanSet::default(),
@@ -225,6 +228,7 @@ impl Channel {
             .is_some();
         self.allowance = own.allowance;
         self.conflicts = own.conflicts.unwrap_or_default();
+        self.invalid = own.invalid.unwrap_or_default();
         info.label = own.label;
         info.unit = own.unit.or_else(|| self.facts.unit.clone());
         info.limits = own.limits;
@@ -233,6 +237,11 @@ impl Channel {
         self.until = info.until.unwrap_or(Timestamp::MAX);
         self.declarations = declarations(info, configs);
         self.note_need_for_rhythm();
+    }
+
+    #[inline(always)]
+    pub fn is_invalid(&self, number: f64) -> bool {
+        !self.invalid.is_empty() && self.invalid.contains(&number)
     }
 
     fn note_need_for_rhythm(&mut self) {

@@ -190,8 +190,12 @@ impl Ui {
 
     /// Reads the engine that is on show: the live one, or the one as known at a past moment.
     pub fn look<T>(self, read: impl FnOnce(&Presenter<'_>) -> T) -> T {
-        let (context, zone) = (self.context(), self.zone.get_value());
+        let context = self.context();
         let (feed, wall) = (context.runtime.feed(), context.runtime.clocks().wall);
+        let as_written = feed
+            .written_zone()
+            .filter(|_| self.timezone.with_untracked(String::is_empty));
+        let zone = as_written.unwrap_or_else(|| self.zone.get_value());
         let Some(time) = self.known_at.get_untracked() else {
             if context.past.borrow().is_some() {
                 context.past.take();

@@ -7,12 +7,13 @@ use freshgate::link::{Action, Clocks, Link, LinkState, MqttSession};
 use freshgate::model::Instant;
 use freshgate::{Feed, Timestamp, sync};
 use gloo_events::EventListener;
-use js_sys::Function;
+use js_sys::{Function, Uint8Array};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 use web_sys::{BinaryType, CloseEvent, Event, MessageEvent, WebSocket};
 
-const TOO_BIG_FOR_MQTT: usize = 2 * LARGEST_MESSAGE;
+/// A broker may send a message of any size as one frame, which is copied this much at a time.
+const MQTT_PIECE: u32 = 1 << 20;
 
 pub enum SocketEvent {
     Opened,
@@ -249,9 +250,15 @@ impl Connection {
             }),
             Some(Protocol::Mqtt(session)) => {
                 let mut publications = vec![];
-                let outcome = with_bytes(data, TOO_BIG_FOR_MQTT, |bytes| {
-                    session.handle_bytes(now.steady, bytes, &mut publications)
-                });
+                let frame = Uint8Array::new(data);
+                let outcome = (0..frame.length())
+                    .step_by(MQTT_PIECE as usize)
+                    .try_for_each(|start| {
+                        let piece = frame.subarray(start, start.saturating_add(MQTT_PIECE));
+                        with_bytes(&piece, MQTT_PIECE as usize, |bytes| {
+                            session.handle_bytes(now.steady, bytes, &mut publications)
+                        })
+                    });
                 if is_connecting && session.is_subscribed() {
                     self.note_listening(now);
                     feed.link_restored(now.wall);

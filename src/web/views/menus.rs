@@ -2,7 +2,7 @@
 
 use super::parts::{Action, Getter, Label, Words, fixed};
 use crate::element::Ui;
-use freshgate::model::calendar::{DateOrder, Placement, Written};
+use freshgate::model::calendar::{Placement, Written};
 use freshgate::present::Presenter;
 use freshgate::{Duration, Span, Timestamp};
 use leptos::prelude::*;
@@ -84,7 +84,7 @@ pub fn ZoneMenu(ui: Ui) -> AnyView {
         <Menu title="Zone" fill apply>
             <Field label="Time zone" value=name list="zones" />
             <datalist id="zones">{options}</datalist>
-            <Label class="note" text=fixed("Leave it empty for this computer's zone.") />
+            <Label class="note" text=fixed("Leave it empty for this computer's zone. A file with no zone then shows as written.") />
         </Menu>
     }
     .into_any()
@@ -176,14 +176,7 @@ fn spell(presenter: &Presenter<'_>, time: Timestamp) -> String {
 /// Reads `2026-07-03 02:10`, or `02:10` for the last such time, in the display's zone.
 fn read_time(presenter: &Presenter<'_>, text: &str) -> Result<Timestamp, String> {
     let now = presenter.now();
-    let place = |text: &str| {
-        let written = Written::parse(text.as_bytes()).filter(|written| !written.needs_order())?;
-        Some(
-            written
-                .local(DateOrder::DayFirst)?
-                .place(written.offset, presenter.zone),
-        )
-    };
+    let place = |text: &str| Written::parse(text.as_bytes())?.place_alone(presenter.zone);
     let on_day = |day| place(&format!("{} {}", presenter.local(day).date(), text.trim()));
     let today =
         || on_day(now).filter(|today| !matches!(today, Placement::Once(time) if *time > now));

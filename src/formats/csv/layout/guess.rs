@@ -1,9 +1,10 @@
 //! Recognises the columns that name or qualify a row, by their headers and their cells.
 
 use super::{Role, Survey, split_header};
-use crate::formats::csv::sniff::{cell, is_date};
-use crate::formats::words::{self, is_arrival_name};
-use crate::model::{Dialect, Grade, Result};
+use crate::formats::csv::sniff::{cell, key};
+use crate::formats::csv::time::{Part, is_date, is_zone_column};
+use crate::formats::words::is_arrival_name;
+use crate::model::Result;
 use crate::refuse;
 use foldhash::HashSet;
 
@@ -44,23 +45,6 @@ const ROW_NUMBER_NAMES: [&str; 9] = [
     "", "index", "row", "no", "nr", "id", "record", "unnamed0", "n",
 ];
 const MILLISECOND_NAMES: [&str; 5] = ["millitm", "ms", "msec", "millis", "milliseconds"];
-const QUALITY_NAMES: [&str; 7] = [
-    "quality",
-    "validity",
-    "valid",
-    "good",
-    "qualitycode",
-    "qual",
-    "statuscode",
-];
-
-/// Lower-case letters and digits only, so that `Device ID` and `device_id` are one name.
-fn key(name: &str) -> String {
-    name.chars()
-        .filter(char::is_ascii_alphanumeric)
-        .collect::<String>()
-        .to_ascii_lowercase()
-}
 
 impl Survey<'_> {
     fn named(&self, names: &[&str]) -> Option<usize> {
@@ -86,7 +70,13 @@ impl Survey<'_> {
                         .is_ok_and(|a| b.parse() == Ok(a.wrapping_add(step)))
                 })
             };
-            let counts_rows = || counts_by(1) || counts_by(-1);
+            // What is left of a data frame's index need not go up in ones.
+            let is_index = || {
+                column == 0
+                    && header.is_empty()
+                    && cells.clone().all(|cell| cell.parse::<u64>().is_ok())
+            };
+            let counts_rows = || counts_by(1) || counts_by(-1) || is_index();
             let are_all =
                 |test: fn(&str) -> bool| cells.clone().count() > 0 && cells.clone().all(test);
             let is_instant = holds_dates
@@ -100,6 +90,9 @@ impl Survey<'_> {
                 {
                     Some(Role::Received)
                 }
+                _ if is_zone_column(header, cells.clone()) && !self.has(Role::Zone) => {
+                    Some(Role::Zone)
+                }
                 _ if holds_dates && self.starts_own_pair(column) => {
                     refuse!(
                         "each value column has its own time column; read one pair at a time with `csv.time` and `csv.columns`, or export one table"
@@ -110,7 +103,7 @@ impl Survey<'_> {
                     cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm")
                 }) =>
                 {
-                    Some(Role::HalfDay)
+                    Some(Role::TimePart(Part::HalfDay))
                 }
                 _ if MILLISECOND_NAMES.contains(&&key(header)[..])
                     && are_all(|cell| cell.parse::<u16>().is_ok_and(|millis| millis < 1000)) =>
@@ -126,6 +119,16 @@ impl Survey<'_> {
                     && counts_rows() =>
                 {
                     Some(Role::LeftOut("row numbers"))
+                }
+                None if self.is_constant_identifier(column) => {
+                    let is_site = ["site", "station"]
+                        .iter()
+                        .any(|word| key(header).starts_with(word));
+                    Some(if is_site && !self.has(Role::Source) {
+                        Role::Source
+                    } else {
+                        Role::LeftOut("an identifier")
+                    })
                 }
                 role => role,
             };
@@ -219,27 +222,55 @@ impl Survey<'_> {
                     .any(|ending| name.ends_with(ending))
     }
 
+    /// One number throughout, under a header such as `site_no` that no other rule knows.
+    fn is_constant_identifier(&self, column: usize) -> bool {
+        let header = &self.headers[column];
+        let last_word = header
+            .rsplit(|c: char| !c.is_alphanumeric())
+            .find(|word| !word.is_empty())
+            .unwrap_or_default();
+        // In upper case, NO is nitric oxide.
+        let is_named = ["id", "ID", "Id", "no", "No", "nr", "Nr"].contains(&last_word)
+            && last_word.len() < header.len();
+        let is_known = SOURCE_NAMES
+            .iter()
+            .chain(&CHANNEL_NAMES)
+            .any(|name| key(header) == *name);
+        let mut cells = self.table.column(column);
+        let first = cells
+            .next()
+            .filter(|first| first.bytes().all(|byte| byte.is_ascii_digit()));
+        is_named && !is_known && first.is_some_and(|first| cells.all(|cell| cell == first))
+    }
+
     /// Over several moments no cell comes twice, so it names events and not devices.
     fn never_repeats(&self, column: usize) -> bool {
         let distinct = |column| self.table.column(column).collect::<HashSet<_>>().len();
         distinct(column) == self.table.rows.len()
-            && distinct(self.table.clock.unwrap_or(self.table.time)) > 2
+            && self.table.time.all().any(|column| distinct(column) > 2)
     }
 
-    /// Whether a second time column stands between value columns and differs from the first, as in trend exports.
+    /// Whether a second time column has values of its own and differs from the first, as in trend
+    /// exports. One that says when a period ended, or when its maximum was, has none.
     fn starts_own_pair(&self, column: usize) -> bool {
-        let (time, has_values) = (self.table.time, |column: usize| {
-            column < self.headers.len() && self.census(column).0 > 0
-        });
+        let time = self.table.time.first;
+        let has_values = |column: usize| {
+            column < self.headers.len()
+                && self.census(column).0 > 0
+                && !self.table.column(column).any(is_date)
+        };
+        let stands_before_values = has_values(time + 1) && has_values(column + 1);
+        let name = key(&self.headers[column]);
+        let is_remark = ["tmx", "tmn", "max", "min", "peak"]
+            .iter()
+            .any(|word| name.ends_with(word) || name.starts_with(word));
         let is_chosen = self.config.csv.columns.is_some() || self.config.csv.value.is_some();
-        !is_chosen
-            && has_values(time + 1)
-            && has_values(column + 1)
-            && self
-                .table
-                .rows
-                .iter()
-                .any(|row| cell(row, column) != cell(row, time))
+        let differs = self
+            .table
+            .rows
+            .iter()
+            .any(|row| cell(row, column) != cell(row, time));
+        !is_chosen && !is_remark && differs && stands_before_values
     }
 
     /// Whether rows that share their time and names so far differ in this column, and mostly do.
@@ -249,8 +280,8 @@ impl Survey<'_> {
                 self.roles[*other],
                 Some(
                     Role::Time
-                        | Role::Clock
-                        | Role::HalfDay
+                        | Role::TimePart(_)
+                        | Role::Zone
                         | Role::Milliseconds
                         | Role::Source
                         | Role::Channel
@@ -267,46 +298,5 @@ impl Survey<'_> {
                 .len()
         };
         4 * distinct(Some(column)) > 5 * distinct(None)
-    }
-
-    fn quality_role(&self, column: usize) -> Result<Option<Role>> {
-        let name = key(&self.headers[column]);
-        let is_worded = || {
-            self.table
-                .column(column)
-                .any(|cell| Grade::from_text(cell, None).is_ok() && words::boolean(cell).is_none())
-        };
-        let Some(word) = QUALITY_NAMES
-            .into_iter()
-            .chain(is_worded().then_some("status"))
-            .find(|word| name.ends_with(word))
-        else {
-            return Ok(None);
-        };
-        let subject = &name[..name.len() - word.len()];
-        let owner = self.headers.iter().find(|header| {
-            !subject.is_empty()
-                && [key(header), key(&split_header(header).0)].contains(&subject.into())
-        });
-        if owner.is_none() && !["", "opc", "data", "is"].contains(&subject) {
-            return Ok(None);
-        }
-        let dialect = if word.starts_with("valid") || word == "good" {
-            Some(Dialect::Boolean)
-        } else {
-            self.config.dialect
-        };
-        if let Some(Err(cause)) = self
-            .table
-            .column(column)
-            .find(|cell| cell.parse::<i64>().is_ok())
-            .map(|cell| Grade::from_text(cell, dialect))
-        {
-            refuse!(
-                "column {:?}: {cause}, or list the column in `csv.columns` if it is a measurement",
-                self.headers[column]
-            );
-        }
-        Ok(Some(Role::Quality(owner.cloned(), dialect)))
     }
 }

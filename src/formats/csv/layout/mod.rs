@@ -1,13 +1,16 @@
 //! Decides what each column of a table means.
 
 mod guess;
+mod quality;
 mod series;
 
 use super::numbers::{self, Style};
 use super::sniff::{Table, cell};
+use super::time::Part;
 use crate::formats::words;
 use crate::model::{Config, Dialect, Result};
 use crate::refuse;
+use foldhash::{HashMap, HashSet};
 
 #[derive(Clone, PartialEq)]
 pub struct Series {
@@ -16,14 +19,15 @@ pub struct Series {
     pub style: Style,
     /// It has held a number, so a word in it reports a failure and is not just text.
     pub is_numeric: bool,
+    /// Something that was assumed of it, and that a person should know.
+    pub remark: Option<&'static str>,
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Role {
     Time,
-    Clock,
-    /// AM or PM.
-    HalfDay,
+    TimePart(Part),
+    Zone,
     Milliseconds,
     Revision,
     /// Tells events apart.
@@ -39,18 +43,31 @@ pub enum Role {
     LeftOut(&'static str),
 }
 
-/// Splits `Flow [l/s]` or `Flow (l/s)`.
+/// Splits `Flow [l/s]`, `Flow (l/s)`, or a logger's `Temp, °C (serial 1, label: Pond)`.
 fn split_header(header: &str) -> (String, Option<String>) {
     let tidy = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let bracketed = [('[', ']'), ('(', ')')]
-        .into_iter()
-        .find_map(|(open, close)| header.strip_suffix(close)?.rsplit_once(open));
-    match bracketed.filter(|(name, unit)| {
-        !name.trim().is_empty() && unit.chars().count() <= 12 && unit.parse::<u32>().is_err()
-    }) {
+    let is_unit = |(name, unit): &(&str, &str)| {
+        !name.trim().is_empty() && unit.trim().chars().count() <= 12 && unit.parse::<u32>().is_err()
+    };
+    let bracketed = split_last_brackets(header);
+    let before_remark = || bracketed?.0.rsplit_once(", ").filter(is_unit);
+    match bracketed.filter(is_unit).or_else(before_remark) {
         Some((name, unit)) => (tidy(name), Some(tidy(unit)).filter(|unit| !unit.is_empty())),
         None => (tidy(header), None),
     }
+}
+
+/// What stands before and inside the brackets that end a text. They may hold others.
+fn split_last_brackets(text: &str) -> Option<(&str, &str)> {
+    let (open, close) = [('[', ']'), ('(', ')')]
+        .into_iter()
+        .find(|(_, close)| text.ends_with(*close))?;
+    let mut depth = 0;
+    let (start, _) = text.char_indices().rfind(|(_, c)| {
+        depth += i32::from(*c == close) - i32::from(*c == open);
+        depth == 0
+    })?;
+    Some((&text[..start], &text[start + 1..text.len() - 1]))
 }
 
 pub fn is_influx(header: &[String]) -> bool {
@@ -59,24 +76,59 @@ pub fn is_influx(header: &[String]) -> bool {
         .all(|name| header.iter().any(|cell| cell == name))
 }
 
-/// The role of a column that is known by its header alone, as when the header changes in mid-file.
-pub fn role_by_name(header: &str, is_influx: bool) -> Role {
-    match header {
-        "" => Role::LeftOut(""),
-        _ if is_influx => Role::Source,
-        _ => {
-            let (channel, unit) = split_header(header);
-            Role::Series(Series {
-                channel,
-                unit,
-                style: Style {
-                    decimal: '.',
-                    suffix: String::new(),
-                },
-                is_numeric: false,
-            })
-        }
+/// The columns under a header that comes in mid-file. Each has the role that it had before, and a
+/// new one is known by its header alone.
+pub fn carry_over(
+    earlier: &[(String, Role)],
+    headers: Vec<String>,
+    is_influx: bool,
+) -> Vec<(String, Role)> {
+    let series = || {
+        earlier.iter().filter_map(|(_, role)| {
+            if let Role::Series(series) = role {
+                Some(series)
+            } else {
+                None
+            }
+        })
+    };
+    let decimal = series().next().map_or('.', |series| series.style.decimal);
+    let mut unclaimed: HashMap<&str, Vec<&Role>> = HashMap::default();
+    for (header, role) in earlier.iter().rev() {
+        unclaimed.entry(header).or_default().push(role);
     }
+    let mut taken: HashSet<_> = series().map(|series| series.channel.clone()).collect();
+    let mut columns = vec![];
+    for (column, header) in headers.into_iter().enumerate() {
+        let role = match unclaimed.get_mut(&header[..]).and_then(Vec::pop) {
+            Some(role) => role.clone(),
+            None if header.is_empty() => Role::LeftOut(""),
+            None if is_influx => Role::Source,
+            None => {
+                let (name, unit) = split_header(&header);
+                Role::Series(Series {
+                    channel: free_name(name, column, &mut taken),
+                    unit,
+                    style: Style {
+                        decimal,
+                        suffix: String::new(),
+                    },
+                    is_numeric: false,
+                    remark: None,
+                })
+            }
+        };
+        columns.push((header, role));
+    }
+    columns
+}
+
+/// Two columns with one header must not become one channel.
+fn free_name(name: String, column: usize, taken: &mut HashSet<String>) -> String {
+    if !name.is_empty() && taken.insert(name.clone()) {
+        return name;
+    }
+    format!("{name} (column {})", column + 1).trim().into()
 }
 
 struct Survey<'a> {
@@ -100,21 +152,21 @@ pub fn decide(table: &Table, config: &Config) -> Result<Vec<(String, Role)>> {
             cell(&table.header, column).into()
         }
     };
-    let headers: Vec<_> = (0..width
-        .max(table.time + 1)
-        .max(table.clock.map_or(0, |clock| clock + 1)))
-        .map(header)
-        .collect();
+    let width = table
+        .time
+        .all()
+        .fold(width, |width, column| width.max(column + 1));
+    let headers: Vec<_> = (0..width).map(header).collect();
     let mut survey = Survey {
         table,
         config,
         headers: &headers,
         roles: vec![None; headers.len()],
     };
-    survey.roles[table.time] = Some(Role::Time);
-    table
-        .clock
-        .inspect(|clock| survey.roles[*clock] = Some(Role::Clock));
+    survey.roles[table.time.first] = Some(Role::Time);
+    for (part, column) in &table.time.parts {
+        survey.roles[*column] = Some(Role::TimePart(*part));
+    }
     survey.follow_configuration()?;
     if is_influx(&headers) {
         survey.read_influx()

@@ -1,10 +1,12 @@
 //! Turns the columns that have no other role into channels, each with its name, unit and decimal mark.
 
-use super::{Role, Series, Survey, split_header};
+use super::{Role, Series, Survey, free_name, split_header};
 use crate::formats::csv::numbers::{self, Style};
 use crate::formats::csv::sniff::cell;
+use crate::formats::csv::units;
 use crate::formats::words;
 use crate::model::Result;
+use crate::model::calendar::Written;
 use crate::refuse;
 use foldhash::HashSet;
 
@@ -29,7 +31,14 @@ impl Survey<'_> {
                 .filter_map(numbers::decimal_mark)
                 .flatten()
         };
-        let marks: HashSet<_> = self.free().into_iter().flat_map(proven).collect();
+        let mut marks: HashSet<_> = self.free().into_iter().flat_map(proven).collect();
+        if marks.is_empty() {
+            marks.extend(
+                self.free()
+                    .into_iter()
+                    .filter_map(|column| self.mark_by_size(column)),
+            );
+        }
         let mut taken = HashSet::default();
         for column in self.free() {
             let header = &self.headers[column];
@@ -43,20 +52,21 @@ impl Survey<'_> {
                 .headers
                 .iter()
                 .any(|other| other != header && split_header(other).0 == name);
-            let mut channel = if is_listed_whole || is_shared {
+            let name = if is_listed_whole || is_shared {
                 header.clone()
             } else {
                 name
             };
-            if channel.is_empty() || !taken.insert(channel.clone()) {
-                channel = format!("{channel} (column {})", column + 1).trim().into();
-            }
-            let suffix = self
+            let channel = free_name(name, column, &mut taken);
+            let in_cells = self
                 .table
                 .column(column)
-                .map(|cell| numbers::split_unit(cell).1)
-                .find(|unit| !unit.is_empty())
-                .unwrap_or_default();
+                .map(|cell| numbers::split_unit(cell).1);
+            let mut suffix = units::of_column(in_cells.filter(|unit| !unit.is_empty()));
+            let in_header = unit.clone().unwrap_or_default();
+            if units::convert(1.0, suffix, &in_header).is_some() {
+                suffix = &in_header;
+            }
             let in_row = cell(&self.table.units, column).trim_matches(['[', ']', '(', ')']);
             let unit = unit.or([in_row, suffix]
                 .into_iter()
@@ -74,6 +84,7 @@ impl Survey<'_> {
                 unit,
                 style,
                 is_numeric,
+                remark: self.is_quality_like(column).then_some("is a measurement, since its numbers are not quality codes (set `dialect` if they are)"),
             }));
         }
         Ok(())
@@ -81,43 +92,70 @@ impl Survey<'_> {
 
     /// A column's decimal mark: by its own cells, else by the file's, else by what its separator implies.
     fn decimal(&self, column: usize, file_marks: &HashSet<char>) -> Result<char> {
+        match self.config.csv.decimal {
+            Some(mark @ ('.' | ',')) => return Ok(mark),
+            Some(mark) => refuse!("csv.decimal: {mark:?} is neither \".\" nor \",\""),
+            None => {}
+        }
+        let cells = self.table.column(column);
         let count = |mark| {
-            self.table
-                .column(column)
+            cells
+                .clone()
                 .filter(|cell| numbers::decimal_mark(cell) == Some(Some(mark)))
                 .count()
         };
-        let doubtful = self
+        let (points, commas) = (count('.'), count(','));
+        if points + commas > 0 {
+            return Ok(if commas > points { ',' } else { '.' });
+        }
+        if let [mark] = file_marks.iter().collect::<Vec<_>>()[..] {
+            return Ok(*mark);
+        }
+        let has_semicolons = self.table.separator == b';';
+        let is_dotted =
+            |cell: &str| Written::parse(cell.as_bytes()).is_some_and(|date| date.is_dotted());
+        // Where both the separator and the dates are continental, a dot may well group thousands.
+        let is_continental =
+            has_semicolons && self.table.column(self.table.time.first).any(is_dotted);
+        match cells
+            .clone()
+            .find(|cell| numbers::decimal_mark(cell) == Some(None))
+        {
+            Some(cell) if cell.contains('.') && !is_continental => Ok('.'),
+            Some(cell) if cell.contains(',') && has_semicolons => Ok(','),
+            Some(cell) => refuse!(
+                "in column {:?}, {cell} may be a fraction or thousands; set `csv.decimal` to \",\" or \".\"",
+                self.headers[column]
+            ),
+            None => Ok(if has_semicolons { ',' } else { '.' }),
+        }
+    }
+
+    /// Where `1.509` stands among whole numbers, their size shows whether it is one of them: it
+    /// is beside 987, and is not beside 2.
+    fn mark_by_size(&self, column: usize) -> Option<char> {
+        let cells = self
             .table
             .column(column)
-            .find(|cell| numbers::decimal_mark(cell) == Some(None));
-        Ok(
-            match (
-                self.config.csv.decimal,
-                count('.'),
-                count(','),
-                file_marks.iter().collect::<Vec<_>>().as_slice(),
-            ) {
-                (Some(mark @ ('.' | ',')), ..) => mark,
-                (Some(mark), ..) => refuse!("csv.decimal: {mark:?} is neither \".\" nor \",\""),
-                (_, points, commas, _) if points + commas > 0 => {
-                    if commas > points {
-                        ','
-                    } else {
-                        '.'
-                    }
-                }
-                (.., [mark]) => **mark,
-                _ => match doubtful {
-                    Some(cell) if cell.contains('.') => '.',
-                    _ if self.table.separator == b';' => ',',
-                    Some(cell) => refuse!(
-                        "in column {:?}, {cell} may be a fraction or thousands; set `csv.decimal` to \",\" or \".\"",
-                        self.headers[column]
-                    ),
-                    None => '.',
-                },
-            },
-        )
+            .map(|cell| numbers::split_unit(cell).0);
+        let doubtful = cells
+            .clone()
+            .find(|cell| numbers::decimal_mark(cell) == Some(None))?;
+        let (mark, other) = if doubtful.contains('.') {
+            ('.', ',')
+        } else {
+            (',', '.')
+        };
+        let fraction = numbers::parse(doubtful, mark)?.abs();
+        let whole = cells
+            .filter_map(|cell| cell.parse::<i64>().ok())
+            .map(|number| number.unsigned_abs() as f64);
+        let largest = whole.reduce(f64::max)?;
+        // A comma between cells rules out a decimal comma, as does a whole number with no grouping.
+        let may_group = largest < 1000.0 && !(other == ',' && self.table.separator == b',');
+        if may_group && largest > 100.0 * fraction {
+            return Some(other);
+        }
+        (largest > 0.0 && largest < 10.0 * fraction).then_some(mark)
     }
 }

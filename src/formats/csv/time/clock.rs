@@ -1,8 +1,11 @@
-//! Turns a column's cells into instants, and places the hour that repeats in autumn.
+//! Turns a column's cells into instants.
 
-use super::sniff::{Table, cell};
+use super::columns::Spelling;
+use super::format::Format;
+use super::zone;
+use crate::formats::csv::sniff::{Table, cell};
 use crate::model::calendar::{
-    DateOrder, Placement, WallTime, Written, Zone, offset_text, parse_epoch,
+    DateOrder, Placement, WallTime, Written, Zones, offset_in, offset_text, parse_epoch,
 };
 use crate::model::{Config, Duration, EventTime, Result, Timestamp, excerpt, same_bytes};
 use crate::refuse;
@@ -31,10 +34,12 @@ impl From<EventTime> for CellTime {
 
 #[derive(Clone)]
 pub struct Clock {
-    zone_name: String,
-    /// An offset named in the header, such as `GMT-07:00`.
-    header_offset: Option<Duration>,
-    /// `None` until a date proves it.
+    format: Option<Format>,
+    /// The zone that the header names, such as `GMT-07:00`.
+    header_zone: Option<String>,
+    /// What the current row has in the column of zones, as written and as a label.
+    row_zone: Option<(Vec<u8>, String)>,
+    /// `None` until the file has shown it.
     pub order: Option<DateOrder>,
     counts_days: bool,
     pub used_zone: bool,
@@ -47,8 +52,12 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(table: &Table, config: &Config) -> Result<Self> {
-        let header = cell(&table.header, table.clock.unwrap_or(table.time));
-        let cells = table.column(table.time);
+        let format = match &table.time.spelling {
+            Spelling::Format(format) => Some(format.clone()),
+            _ => None,
+        };
+        let header = cell(&table.header, table.time.first);
+        let cells = table.column(table.time.first).filter(|_| format.is_none());
         if let Some(rounded) = cells
             .clone()
             .find(|cell| cell.to_ascii_lowercase().contains("e+") && cell.len() < 14)
@@ -72,20 +81,20 @@ impl Clock {
         let needs_order = cells
             .filter_map(|cell| Written::parse(cell.as_bytes()))
             .any(|date| date.needs_order());
-        let named_offset = ["GMT", "UTC"]
-            .iter()
-            .find_map(|word| header.split_once(word))
-            .and_then(|(_, offset)| {
-                let offset = offset.trim_end_matches([')', ']']).trim();
-                Written::parse(format!("2000-01-01 00:00 UTC{offset}").as_bytes())?.offset
-            });
+        let titles = table
+            .time
+            .all()
+            .flat_map(|column| [cell(&table.header, column), cell(&table.units, column)]);
         Ok(Self {
-            zone_name: config.timezone().into(),
-            header_offset: named_offset.filter(|_| config.timezone.is_none()),
+            header_zone: titles
+                .filter(|_| config.timezone.is_none())
+                .find_map(zone::in_header),
+            row_zone: None,
             order: config
                 .csv
                 .dates
                 .or((!needs_order).then_some(DateOrder::DayFirst)),
+            format,
             counts_days: is_serial,
             used_zone: false,
             used_order: needs_order,
@@ -94,8 +103,30 @@ impl Clock {
         })
     }
 
+    /// Takes a row's cell in the column of zones.
+    pub fn set_zone(&mut self, cell: &[u8]) {
+        if self.row_zone.as_ref().is_some_and(|(last, _)| last == cell) {
+            return;
+        }
+        let text = String::from_utf8_lossy(cell);
+        let label = match fast_float2::parse::<f64, _>(cell) {
+            // A number of hours.
+            Ok(hours @ -14.0..=14.0) if text.len() != "+0000".len() || text.contains('.') => {
+                offset_text(Duration::HOUR.scaled(hours))
+            }
+            // Minutes and seconds look alike, and not everyone gives them the same sign.
+            Ok(_) if text.len() != "+0100".len() || offset_in(&text).is_none() => {
+                format!("offset {text}")
+            }
+            _ if text.is_empty() => "(empty)".into(),
+            _ => text.into(),
+        };
+        self.row_zone = Some((cell.into(), label));
+        self.last_minute = None;
+    }
+
     #[inline(always)]
-    pub fn read(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<CellTime> {
+    pub fn read(&mut self, cell: &[u8], zones: &Zones) -> Result<CellTime> {
         // Most cells differ from the last only in their seconds and milliseconds.
         if let Some((digits, minute)) = &self.last_minute
             && let Some((seconds, end)) = seconds_at(cell, digits.start)
@@ -109,10 +140,20 @@ impl Clock {
             }
             .into());
         }
-        self.read_in_full(cell, zone)
+        self.read_in_full(cell, zones)
     }
 
-    fn read_in_full(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<CellTime> {
+    fn read_in_full(&mut self, cell: &[u8], zones: &Zones) -> Result<CellTime> {
+        if let Some(format) = &self.format {
+            let time = format.read(cell)?;
+            return self.place(
+                cell,
+                time.local,
+                time.nanos,
+                (time.offset, &time.zone),
+                zones,
+            );
+        }
         // No date is a number of this length, which is that of epoch milliseconds.
         if let Some(Ok(time)) = (cell.len() == 13 && !self.counts_days)
             .then(|| parse_epoch(cell))
@@ -120,7 +161,7 @@ impl Clock {
         {
             return Ok(time.into());
         }
-        let read = self.parse(cell, zone)?;
+        let read = self.parse(cell, zones)?;
         let start = cell
             .iter()
             .position(|byte| *byte == b':')
@@ -146,52 +187,62 @@ impl Clock {
     }
 
     #[inline]
-    fn parse(&mut self, cell: &[u8], zone: &dyn Zone) -> Result<CellTime> {
-        let written = Written::parse(cell);
-        let (local, offset) = match written {
-            Some(written) => (
-                written.local(self.order.unwrap_or(DateOrder::DayFirst)),
-                written.offset,
-            ),
-            None if self.counts_days => {
-                let days =
-                    fast_float2::parse::<f64, _>(String::from_utf8_lossy(cell).replace(',', "."))
-                        .ok()
-                        .filter(|days| days.abs() < 3e6);
-                // It takes nine decimals of a day to tell milliseconds apart.
-                let unit = if cell.len() >= "46216.123456789".len() {
-                    Duration::MILLISECOND
-                } else {
-                    Duration::SECOND
-                };
-                let units = days.map(|days| {
-                    ((days - SERIAL_OF_1970) * (Duration::DAY / unit) as f64).round() as i64
-                });
-                (units.map(|units| WallTime::since_1970(unit * units)), None)
+    fn parse(&mut self, cell: &[u8], zones: &Zones) -> Result<CellTime> {
+        let with_dot = || String::from_utf8_lossy(cell).replace(',', ".");
+        if let Some(written) = Written::parse(cell) {
+            if let Some(local) = written.local(self.order.unwrap_or(DateOrder::DayFirst)) {
+                return self.place(
+                    cell,
+                    local,
+                    written.nanos,
+                    (written.offset, written.zone),
+                    zones,
+                );
             }
-            None => match parse_epoch(cell)
-                .or_else(|| parse_epoch(String::from_utf8_lossy(cell).replace(',', ".").as_bytes()))
-            {
-                Some(time) => return time.map(CellTime::from),
-                None => (None, None),
-            },
+        } else if self.counts_days {
+            if let Some(local) = serial_time(&with_dot()) {
+                return self.place(cell, local, 0, (None, ""), zones);
+            }
+        } else if let Some(time) = parse_epoch(cell).or_else(|| parse_epoch(with_dot().as_bytes()))
+        {
+            return time.map(CellTime::from);
+        }
+        refuse!("{:?} is not a time", excerpt(cell))
+    }
+
+    /// A cell's own offset or label counts first, then its row's zone, then the header's.
+    #[inline]
+    fn place(
+        &mut self,
+        cell: &[u8],
+        local: WallTime,
+        nanos: u32,
+        own: (Option<Duration>, &str),
+        zones: &Zones,
+    ) -> Result<CellTime> {
+        let placement = match own {
+            (Some(offset), _) => Placement::Once(local.at_offset(offset)),
+            (None, "") => {
+                let label = self
+                    .row_zone
+                    .as_ref()
+                    .map(|(_, label)| label)
+                    .or(self.header_zone.as_ref());
+                self.used_zone |= self.row_zone.is_none();
+                zones.place(local, label.map_or("", String::as_str))?
+            }
+            (None, label) => zones.place(local, label)?,
         };
-        let Some(local) = local else {
-            refuse!("{:?} is not a time", excerpt(cell))
-        };
-        let offset = offset.or(self.header_offset);
-        self.used_zone |= offset.is_none();
-        let (first, repeated) = match local.place(offset, zone) {
+        let (first, repeated) = match placement {
             Placement::Once(time) => (time, None),
             Placement::Twice(first, second) => (first, Some(second)),
             Placement::Never => refuse!(
                 "{} does not exist in {}, as clocks go forward; check `timezone`",
                 excerpt(cell),
-                self.zone_name
+                zones.name()
             ),
         };
         let millis = Timestamp::checked(first.millis())?;
-        let nanos = written.map_or(0, |written| written.nanos);
         Ok(CellTime {
             time: EventTime { millis, nanos },
             repeated,
@@ -199,27 +250,40 @@ impl Clock {
     }
 
     /// What was assumed about the times.
-    pub fn assumptions(&self) -> Vec<String> {
-        let order = if self.order == Some(DateOrder::MonthFirst) {
-            "month first"
-        } else {
-            "day first"
+    pub fn assumptions(&self, zones: &Zones) -> Vec<String> {
+        let order = self.order.filter(|_| self.used_order);
+        let zone = match &self.header_zone {
+            Some(label) => {
+                format!("times are in {label}, as the header says (set `timezone` if not)")
+            }
+            None => format!(
+                "times without a zone are in {} (set `timezone` if not)",
+                zones.name()
+            ),
         };
-        let offset = self.header_offset.map(offset_text);
         let assumptions = [
-            self.used_order.then(|| format!("dates are {order}")),
+            order.map(|order| format!("dates are {}", order.name().replace('-', " "))),
             self.counts_days
                 .then(|| "times are a spreadsheet's day numbers".into()),
-            offset.map(|offset| format!("times are at UTC{offset}, as the header says")),
-            self.used_zone.then(|| {
-                format!(
-                    "times without a zone are in {} (set `timezone` if not)",
-                    self.zone_name
-                )
-            }),
+            self.used_zone.then_some(zone),
         ];
         assumptions.into_iter().flatten().collect()
     }
+}
+
+/// Reads a spreadsheet's day number.
+fn serial_time(text: &str) -> Option<WallTime> {
+    let days = fast_float2::parse::<f64, _>(text)
+        .ok()
+        .filter(|days| days.abs() < 3e6)?;
+    // It takes nine decimals of a day to tell milliseconds apart.
+    let unit = if text.len() >= "46216.123456789".len() {
+        Duration::MILLISECOND
+    } else {
+        Duration::SECOND
+    };
+    let units = ((days - SERIAL_OF_1970) * (Duration::DAY / unit) as f64).round() as i64;
+    Some(WallTime::since_1970(unit * units))
 }
 
 /// The seconds written as `07` or `07.250` at `start`, and where they end.
@@ -237,23 +301,4 @@ fn seconds_at(cell: &[u8], start: usize) -> Option<(Duration, usize)> {
         ),
         _ => (Duration::from_millis(whole), start + 2),
     })
-}
-
-/// Given one channel's readings of a repeated hour in file order, as their earlier instants, says where the second
-/// pass begins. `None` unless the file steps back exactly once, since only that shows which pass is which.
-pub fn second_pass(times: &[EventTime], is_newest_first: bool) -> Option<usize> {
-    let mut steps_back = (1..times.len()).filter(|at| {
-        let (before, time) = (times[at - 1], times[*at]);
-        if is_newest_first {
-            time >= before
-        } else {
-            time <= before
-        }
-    });
-    steps_back.next().filter(|_| steps_back.next().is_none())
-}
-
-/// Tells one year's repeated hour from another's.
-pub fn autumn_of(time: Timestamp) -> Timestamp {
-    (time + Duration::hours(12)).floor(Duration::days(7))
 }

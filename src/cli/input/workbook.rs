@@ -1,0 +1,149 @@
+//! Reads one sheet of an `.xlsx` workbook.
+
+use super::cells::CellWriter;
+use super::progress::Progress;
+use super::unpacking;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use freshgate::model::{Recording, excerpt};
+use freshgate::{Config, Input, Sink};
+use std::io::{self, Cursor, Read};
+
+const DAMAGED: &str = "the workbook is damaged or cut short";
+const MOST_ROWS: u32 = 1 << 20;
+
+type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
+
+/// Takes the sheet that `csv.sheet` names, or else the first that holds a table of readings.
+pub fn read(bytes: &[u8], config: &Config, progress: &Progress) -> Result<Recording> {
+    let allowance = unpacking::allowance(bytes.len() as u64);
+    check_size(bytes, allowance)?;
+    let mut workbook = Xlsx::new(Cursor::new(bytes)).context(DAMAGED)?;
+    let sheets = workbook
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let is_wanted = |sheet: &&calamine::Sheet| match &config.csv.sheet {
+        Some(name) => sheet.name == *name,
+        None => sheet.visible == SheetVisible::Visible,
+    };
+    let names: Vec<_> = sheets
+        .filter(is_wanted)
+        .map(|sheet| sheet.name.clone())
+        .collect();
+    let mut refusals = vec![];
+    for name in &names {
+        match read_sheet(&mut workbook, name, config, allowance, progress) {
+            Ok(mut recording) => {
+                let others: Vec<_> = names.iter().filter(|other| *other != name).collect();
+                if !others.is_empty() {
+                    let text = format!(
+                        "Only the sheet {name:?} was read. To read one of {others:?}, name it in `csv.sheet`."
+                    );
+                    recording.take(Input::Notice(text));
+                }
+                return Ok(recording);
+            }
+            Err(cause) => refusals.push(format!("sheet {:?}: {cause:#}", excerpt(name))),
+        }
+    }
+    ensure!(
+        !names.is_empty(),
+        "csv.sheet: there is no such sheet; the sheets are {:?}",
+        workbook.sheet_names()
+    );
+    Err(anyhow!(refusals.join("\n")))
+}
+
+/// What an archive says of its sizes gives a quick refusal. Unpacking it shows whether that was true.
+fn check_size(bytes: &[u8], allowance: u64) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).context(DAMAGED)?;
+    if archive.index_for_name("xl/workbook.xml").is_none() {
+        bail!("this is a zip archive but no .xlsx workbook; unpack it, or save it as .xlsx or CSV");
+    }
+    let too_large = || unpacking::too_large("save it as CSV");
+    ensure!(
+        archive
+            .decompressed_size()
+            .is_none_or(|size| size <= allowance.into()),
+        too_large()
+    );
+    let mut left = allowance;
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).context(DAMAGED)?;
+        let length = io::copy(&mut part.take(left + 1), &mut io::sink()).context(DAMAGED)?;
+        left = left.checked_sub(length).ok_or_else(too_large)?;
+    }
+    Ok(())
+}
+
+/// Each row of the sheet becomes the line of that number.
+fn read_sheet(
+    workbook: &mut Workbook<'_>,
+    name: &str,
+    config: &Config,
+    allowance: u64,
+    progress: &Progress,
+) -> Result<Recording> {
+    let mut recording = Recording::default();
+    let mut table = CellWriter::new(config, &mut recording, allowance)?;
+    let mut cells = workbook.worksheet_cells_reader(name).context(DAMAGED)?;
+    progress.set_total(cells.dimensions().end.0.into());
+    let (mut row, mut column) = (0, 0);
+    while let Some(cell) = cells.next_cell().context(DAMAGED)? {
+        let position = cell.get_position();
+        ensure!(
+            position >= (row, column) && position.0 < MOST_ROWS,
+            "{DAMAGED}: its cells are out of order"
+        );
+        if *cell.get_value() == DataRef::Empty {
+            continue;
+        }
+        while row < position.0 {
+            table.end_row()?;
+            (row, column) = (row + 1, 0);
+            if row % 1024 == 0 {
+                progress.reach(row.into());
+            }
+        }
+        table.empty((position.1 - column) as usize)?;
+        write_cell(cell.get_value(), &mut table)?;
+        column = position.1.saturating_add(1);
+    }
+    table.end_row()?;
+    table.finish()?;
+    Ok(recording)
+}
+
+fn write_cell(cell: &DataRef<'_>, table: &mut CellWriter<'_>) -> io::Result<()> {
+    match cell {
+        DataRef::Int(whole) => table.plain(whole),
+        DataRef::Float(number) => table.number(number),
+        DataRef::Bool(on) => table.plain(on),
+        DataRef::DateTime(time) => table.plain(spell(time)),
+        DataRef::SharedString(text) => table.text(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            table.text(text)
+        }
+        DataRef::Error(error) => table.plain(error),
+        DataRef::Empty => table.empty(1),
+    }
+}
+
+/// A time of day is kept as a moment on the day before the first.
+fn spell(time: &ExcelDateTime) -> String {
+    let (year, month, day, hour, minute, second, millis) = time.to_ymd_hms_milli();
+    let fraction = if millis > 0 {
+        format!(".{millis:03}")
+    } else {
+        String::new()
+    };
+    match time.as_f64() {
+        ..1.0 => format!("{hour:02}:{minute:02}:{second:02}{fraction}"),
+        days if time.is_duration() || days == 1.0 => format!(
+            "{}:{minute:02}:{second:02}{fraction}",
+            days as u64 * 24 + u64::from(hour)
+        ),
+        _ => format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}{fraction}"),
+    }
+}

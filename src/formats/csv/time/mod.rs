@@ -1,0 +1,17 @@
+//! Where a table keeps its times, how it spells them, and which moments they mean.
+
+mod clock;
+mod columns;
+mod format;
+mod order;
+mod parts;
+mod repeated_hour;
+mod zone;
+
+pub use clock::Clock;
+pub use columns::{TimeColumns, is_date};
+pub use format::Format;
+pub use order::OrderScout;
+pub use parts::{Part, join};
+pub use repeated_hour::RepeatedHours;
+pub use zone::is_zone_column;

@@ -1,0 +1,456 @@
+//! The sessions of one edge node and its devices.
+//!
+//! A session vouches that no change has been missed. So it ends at a death, at a new birth, and
+//! at a message that was lost or could not be read. Values are never held back: each is passed on
+//! as it comes, and only the sessions wait for messages that are out of turn.
+
+use super::Kind;
+use super::metrics::Definitions;
+use super::payload::Payload;
+use super::sequence::{Sequence, Turn};
+use crate::formats::mqtt::Age;
+use crate::model::{Duration, Input, Result, Sink, Timestamp};
+use crate::refuse;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// How long a skipped message may take to come after all.
+const REORDER_WAIT: Duration = Duration::seconds(2);
+const MOST_KEPT_FOR_BIRTH: usize = 16;
+const PROGRESS_NOTE: &str = "progress";
+const BIRTHS_NOTE: &str = "births";
+
+pub struct Message {
+    pub kind: Kind,
+    pub is_from_node: bool,
+    pub source: String,
+    /// `None` for an old message that does not say.
+    pub sent: Option<Timestamp>,
+    pub age: Age,
+    /// The broker keeps such messages for a listener that is away.
+    pub was_kept: bool,
+    pub payload: Payload,
+}
+
+/// Why a node's births are needed again.
+pub enum Want {
+    NeverHeard,
+    Lost,
+}
+
+impl Want {
+    pub fn explain(&self, node: &str) -> String {
+        match self {
+            Self::NeverHeard => format!(
+                "{node} was born before this listener joined, so some of its values are unknown until its next birth."
+            ),
+            Self::Lost => format!(
+                "Messages from {node} were lost, so its values are stale until each is sent again, as in a birth."
+            ),
+        }
+    }
+}
+
+/// The node itself, or one of its devices.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+struct Member {
+    definitions: Definitions,
+    #[serde(skip)]
+    is_born: bool,
+    #[serde(skip)]
+    is_online: bool,
+    /// The position of its latest birth or death, which an earlier message must not undo.
+    #[serde(skip)]
+    changed_at: u64,
+}
+
+/// Its JSON is part of the store's format.
+#[derive(Default, Serialize, Deserialize)]
+struct Progress {
+    sequence: Sequence,
+    /// The latest time on any of its messages.
+    sent: Option<Timestamp>,
+    birth_number: Option<u64>,
+    born_at: Option<Timestamp>,
+}
+
+/// Some messages have been skipped, and may yet come.
+struct Wait {
+    until: Timestamp,
+    /// The time of the last message before them.
+    since: Timestamp,
+    /// The sources heard after them, each with when it first was.
+    resumed: Vec<(String, Timestamp)>,
+    /// Data whose birth may be among them.
+    unread: Vec<Message>,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub name: String,
+    /// By source.
+    members: IndexMap<String, Member, foldhash::fast::RandomState>,
+    /// How many members and definitions it has.
+    size: usize,
+    progress: Progress,
+    /// When the message with the latest time arrived, to place a death on the node's clock.
+    arrived: Option<Timestamp>,
+    wait: Option<Wait>,
+    /// Its aliases hold only if its next message shows that none was missed.
+    is_out_of_touch: bool,
+    has_new_definitions: bool,
+    pub new_deadline: Option<Timestamp>,
+    pub want: Option<Want>,
+    pub asked_at: Option<Timestamp>,
+}
+
+impl Node {
+    pub fn new(name: String) -> Self {
+        Self {
+            name,
+            ..Self::default()
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn knows(&self, source: &str) -> bool {
+        self.members.contains_key(source)
+    }
+
+    /// The engine ends every session itself when nobody is listening.
+    pub fn lose_touch(&mut self) {
+        for member in self.members.values_mut() {
+            member.is_born = false;
+            member.is_online = false;
+        }
+        self.is_out_of_touch = true;
+        self.progress.sequence.stop_waiting();
+        self.wait = None;
+        self.arrived = None;
+        self.asked_at = None;
+    }
+
+    pub fn read(
+        &mut self,
+        now: Timestamp,
+        message: Message,
+        hears_all: bool,
+        room: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        if !self.knows(&message.source) {
+            self.members
+                .insert(message.source.clone(), Member::default());
+            self.size += 1;
+        }
+        match (message.kind, message.is_from_node, message.age) {
+            (Kind::Birth, _, Age::Retained) => self.read_certificate(&message, room, sink),
+            (_, _, Age::Retained) => {}
+            (Kind::Death, true, _) => self.read_node_death(now, &message, sink),
+            _ => return self.read_in_turn(now, message, hears_all, room, sink),
+        }
+        Ok(())
+    }
+
+    /// Certificates come in any order, so each replaces only its own source's definitions.
+    fn read_certificate(&mut self, message: &Message, room: usize, sink: &mut dyn Sink) {
+        if message.is_from_node {
+            self.note_birth(message);
+        }
+        self.members[&message.source].is_born = true;
+        self.read_metrics(message, room, sink);
+    }
+
+    fn note_birth(&mut self, message: &Message) {
+        self.progress.birth_number = message.payload.birth_number();
+        self.progress.born_at = message.payload.sent();
+    }
+
+    fn read_node_death(&mut self, now: Timestamp, message: &Message, sink: &mut dyn Sink) {
+        // An old will can arrive after a new birth. Some libraries number a clean death wrongly,
+        // but unlike an old will it is stamped after the birth.
+        let numbers = self
+            .progress
+            .birth_number
+            .zip(message.payload.birth_number());
+        let is_other_number = numbers.is_some_and(|(born, died)| born != died);
+        let times = self.progress.born_at.zip(message.payload.sent());
+        if is_other_number && times.is_none_or(|(born, died)| died <= born) {
+            return;
+        }
+        self.start_afresh(self.own_time(now), sink);
+    }
+
+    /// `now` by the node's clock. A will's own time is that of the connection's start.
+    fn own_time(&self, now: Timestamp) -> Timestamp {
+        match self.progress.sent.zip(self.arrived) {
+            Some((sent, arrived)) => sent + (now - arrived).max(Duration::MILLISECOND),
+            None => now,
+        }
+    }
+
+    /// Ends every session at `time`, with all that its births had said.
+    fn start_afresh(&mut self, time: Timestamp, sink: &mut dyn Sink) {
+        let time = self.wait.take().map_or(time, |wait| wait.since);
+        self.end_sessions(time, sink);
+        self.forget_births();
+        self.progress = Progress::default();
+        self.is_out_of_touch = false;
+    }
+
+    fn forget_births(&mut self) {
+        for member in self.members.values_mut() {
+            member.is_born = false;
+        }
+        self.forget_aliases_of_unborn();
+    }
+
+    /// Once touch is lost, a member counts as born only by a certificate, which is its latest birth
+    /// whatever else was missed.
+    fn forget_aliases_of_unborn(&mut self) {
+        for member in self.members.values_mut() {
+            member.changed_at = 0;
+            if !member.is_born {
+                self.size -= member.definitions.forget_aliases();
+            }
+        }
+        self.has_new_definitions = true;
+    }
+
+    /// A message came that could not be read. It may have held any change, or `may_be_birth` or death.
+    pub fn miss_message(&mut self, now: Timestamp, may_be_birth: bool, sink: &mut dyn Sink) {
+        let time = self
+            .wait
+            .take()
+            .map_or(self.own_time(now), |wait| wait.since);
+        self.end_sessions(time, sink);
+        if may_be_birth {
+            self.forget_births();
+        }
+        self.progress.sequence.stop_waiting();
+        self.progress.sequence.pass_over_one();
+        self.want = Some(Want::Lost);
+    }
+
+    fn read_in_turn(
+        &mut self,
+        now: Timestamp,
+        message: Message,
+        hears_all: bool,
+        room: usize,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        let time = message.sent.unwrap_or(now);
+        if message.kind == Kind::Birth && message.is_from_node {
+            self.start_afresh(time, sink);
+            self.note_birth(&message);
+        }
+        let (turn, position) = self.take_turn(now, &message, hears_all);
+        let member = &mut self.members[&message.source];
+        // A missing birth may be among the messages that are awaited.
+        let is_ahead_of_birth =
+            self.wait.is_some() && message.kind == Kind::Data && !member.is_born;
+        let is_in_force = turn != Turn::Repeat && position >= member.changed_at;
+        if is_in_force && message.kind != Kind::Data {
+            member.changed_at = position;
+            member.is_born = message.kind == Kind::Birth;
+        }
+        let is_born = member.is_born;
+        // Queued messages are history: the node may have died since, unheard.
+        if is_in_force && message.age == Age::Live {
+            self.follow_session(&message, time, turn, is_ahead_of_birth, sink);
+        }
+
+        let is_understood = message.kind == Kind::Death || self.read_metrics(&message, room, sink);
+        let (kind, age) = (message.kind, message.age);
+        let is_own_birth =
+            |data: &mut Message| kind == Kind::Birth && data.source == message.source;
+        let unread: Vec<_> = self
+            .wait
+            .iter_mut()
+            .flat_map(|wait| wait.unread.extract_if(.., is_own_birth))
+            .collect();
+        for data in unread {
+            self.read_metrics(&data, room, sink);
+        }
+        match &mut self.wait {
+            Some(wait) if !is_understood && wait.unread.len() < MOST_KEPT_FOR_BIRTH => {
+                wait.unread.push(message)
+            }
+            Some(_) if is_ahead_of_birth && is_understood => {}
+            _ if kind == Kind::Data && (!is_understood || !is_born) => {
+                self.want = Some(Want::NeverHeard)
+            }
+            _ => {}
+        }
+        if self.progress.sequence.is_whole() {
+            self.wait = None;
+        } else if self.progress.sequence.is_past_repair() {
+            self.give_up_waiting(sink);
+        }
+        if !is_understood && age == Age::Queued {
+            refuse!(
+                "queued Sparkplug data cannot be read, since the birth that it follows may have been missed"
+            );
+        }
+        Ok(())
+    }
+
+    /// Places a message among the node's others, and starts to wait for any that it has overtaken.
+    fn take_turn(&mut self, now: Timestamp, message: &Message, hears_all: bool) -> (Turn, u64) {
+        let progress = &mut self.progress;
+        let number = message.payload.seq.filter(|_| hears_all);
+        let can_follow_on = number.is_some() && progress.sequence.has_begun() && message.was_kept;
+        let (mut turn, position) = match number {
+            Some(number) => progress
+                .sequence
+                .place(number, message.sent > progress.sent),
+            None => (Turn::Next, self.members[&message.source].changed_at),
+        };
+        if self.is_out_of_touch && (!can_follow_on || turn == Turn::Early) {
+            self.forget_aliases_of_unborn();
+            self.progress.sequence.stop_waiting();
+            turn = Turn::Next;
+        }
+        self.is_out_of_touch &= turn == Turn::Repeat;
+        if turn == Turn::Early {
+            let wait = self.wait.get_or_insert_with(|| {
+                self.new_deadline = Some(now + REORDER_WAIT);
+                Wait {
+                    until: now + REORDER_WAIT,
+                    since: self.progress.sent.unwrap_or(now),
+                    resumed: vec![],
+                    unread: vec![],
+                }
+            });
+            wait.resumed.clear();
+        }
+        if matches!(turn, Turn::Next | Turn::Early) && message.sent.is_some() {
+            self.progress.sent = message.sent;
+            self.arrived = Some(now);
+        }
+        (turn, position)
+    }
+
+    fn follow_session(
+        &mut self,
+        message: &Message,
+        time: Timestamp,
+        turn: Turn,
+        is_ahead_of_birth: bool,
+        sink: &mut dyn Sink,
+    ) {
+        let source = &message.source;
+        let is_current = match message.kind {
+            Kind::Birth => true,
+            Kind::Data => {
+                turn != Turn::Late
+                    && message
+                        .payload
+                        .metrics
+                        .iter()
+                        .any(|metric| !metric.is_historical)
+            }
+            Kind::Death => false,
+        };
+        if message.kind != Kind::Data {
+            self.set_online(source, false, time, sink);
+        }
+        if is_current && !is_ahead_of_birth {
+            self.set_online(source, true, time, sink);
+        }
+        let Some(wait) = &mut self.wait else { return };
+        if message.kind != Kind::Data {
+            wait.resumed.retain(|(other, _)| other != source);
+        }
+        if is_current && turn != Turn::Late && wait.resumed.iter().all(|(other, _)| other != source)
+        {
+            wait.resumed.push((source.clone(), time));
+        }
+    }
+
+    fn set_online(&mut self, source: &str, is_up: bool, time: Timestamp, sink: &mut dyn Sink) {
+        let member = &mut self.members[source];
+        if member.is_online != is_up {
+            member.is_online = is_up;
+            sink.take(Input::Session {
+                source: source.into(),
+                is_up,
+                time,
+            });
+        }
+    }
+
+    fn end_sessions(&mut self, time: Timestamp, sink: &mut dyn Sink) {
+        for (source, member) in self
+            .members
+            .iter_mut()
+            .filter(|(_, member)| member.is_online)
+        {
+            member.is_online = false;
+            sink.take(Input::Session {
+                source: source.clone(),
+                is_up: false,
+                time,
+            });
+        }
+    }
+
+    /// Returns whether it knew what every metric meant.
+    fn read_metrics(&mut self, message: &Message, room: usize, sink: &mut dyn Sink) -> bool {
+        let definitions = &mut self.members[&message.source].definitions;
+        let before = definitions.len();
+        let is_understood = definitions.read(message, room, sink);
+        self.size = self.size + definitions.len() - before;
+        self.has_new_definitions |= message.kind == Kind::Birth || definitions.len() != before;
+        is_understood
+    }
+
+    pub fn handle_timeout(&mut self, now: Timestamp, sink: &mut dyn Sink) {
+        if self.wait.as_ref().is_some_and(|wait| wait.until <= now) {
+            self.give_up_waiting(sink);
+        }
+    }
+
+    /// Only what was sent after the lost messages is still vouched for.
+    fn give_up_waiting(&mut self, sink: &mut dyn Sink) {
+        let Some(wait) = self.wait.take() else { return };
+        self.progress.sequence.stop_waiting();
+        self.end_sessions(wait.since, sink);
+        for (source, time) in wait.resumed {
+            // Values of the same millisecond as the last sound message are from before the loss.
+            self.set_online(&source, true, time.max(wait.since.next()), sink);
+        }
+        self.want = Some(Want::Lost);
+    }
+
+    pub fn take_notes(&mut self) -> Vec<(&'static str, String)> {
+        let mut notes = vec![(PROGRESS_NOTE, serde_json::to_string(&self.progress))];
+        if std::mem::take(&mut self.has_new_definitions) {
+            notes.push((BIRTHS_NOTE, serde_json::to_string(&self.members)));
+        }
+        notes
+            .into_iter()
+            .filter_map(|(kind, note)| Some((kind, note.ok()?)))
+            .collect()
+    }
+
+    pub fn recall(&mut self, kind: &str, note: &str) -> serde_json::Result<()> {
+        if kind == PROGRESS_NOTE {
+            self.progress = serde_json::from_str(note)?;
+        } else {
+            self.members = serde_json::from_str(note)?;
+            self.size = self
+                .members
+                .values()
+                .map(|member| 1 + member.definitions.len())
+                .sum();
+        }
+        self.lose_touch();
+        Ok(())
+    }
+}
