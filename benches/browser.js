@@ -116,10 +116,11 @@ export async function intake(chromium) {
 }
 
 export async function shapes(chromium) {
-  report(
-    "Frames of 500 in other shapes",
-    listed(await withPage(chromium, (call) => call("page-intake", "shapes")), "M/s"),
-  );
+  const shapes = await withPage(chromium, (call) => call("page-intake", "shapes"));
+  for (const { name, readings, bytes } of shapes) {
+    const target = ["mapped", "Telegraf", "OPC UA"].includes(name) ? 0.5 : undefined;
+    report(`Frames of 500, ${name}`, `${short(readings)} M/s, ${short(bytes)} MB/s`, bytes / shapes[0].bytes, target);
+  }
 }
 
 export async function channels(chromium) {

@@ -89,7 +89,7 @@ export async function check() {
       `check on 10 M rows, ${channels} channel${channels > 1 ? "s" : ""}`,
       `${short(seconds.Freshgate)} s, DuckDB ${short(seconds.DuckDB)} s`,
       seconds.DuckDB / seconds.Freshgate,
-      1,
+      2,
     );
   }
   rmSync(folder, { recursive: true });

@@ -15,14 +15,16 @@ async function rate(count, run) {
 const total = (input) => input.reduce((sum, frame) => sum + frame.length, 0);
 
 /** With no interval declared, so inference, gaps and the gate all do their work. */
-const folding = (input, config) => async () => {
-  let now = START;
-  const feed = await Feed.create({ now: () => now, config });
-  const result = await rate(total(input), () => input.forEach((frame) => ((now = frame.now), feed.push(frame.text))));
-  if (feed.reading("gateway-0/tag-0").state === "unknown") throw new Error("nothing was folded");
-  feed.close();
-  return result;
-};
+const folding =
+  (input, config, id = "gateway-0/tag-0") =>
+  async () => {
+    let now = START;
+    const feed = await Feed.create({ now: () => now, config });
+    const result = await rate(total(input), () => input.forEach((frame) => ((now = frame.now), feed.push(frame.text))));
+    if (feed.reading(id).state === "unknown") throw new Error("nothing was folded");
+    feed.close();
+    return result;
+  };
 
 function keep(columns, { channel, time, value }) {
   const column = columns.get(channel) ?? columns.set(channel, [[], []]).get(channel);
@@ -73,7 +75,8 @@ export async function json() {
   );
 }
 
-export function shapes() {
+/** For each shape, millions of readings and megabytes a second. */
+export async function shapes() {
   const each = (reshape) => (readings) => JSON.stringify(readings.map(reshape));
   const writers = {
     plain: JSON.stringify,
@@ -83,10 +86,27 @@ export function shapes() {
       readings.map((one) => `${one.source} ${one.channel}=${one.value} ${one.time}`).join("\n"),
     mapped: each((one) => ({ dev: one.source, tag: one.channel, at: one.time, v: one.value })),
     Telegraf: each((one) => ({ name: one.source, fields: { [one.channel]: one.value }, timestamp: one.time })),
+    "OPC UA": each((one) => ({
+      MessageType: "ua-data",
+      PublisherId: one.source,
+      Messages: [
+        {
+          DataSetWriterId: 1,
+          Timestamp: new Date(one.time),
+          Payload: { [one.channel]: { Value: one.value, SourceTimestamp: new Date(one.time) } },
+        },
+      ],
+    })),
   };
   const configs = { mapped: { mapping: { source: "dev", channel: "tag", time: "at", value: "v" } } };
-  const run = ([name, write]) => [name, folding(frames({ count: READINGS, write }), configs[name])];
-  return alternate(Object.fromEntries(Object.entries(writers).map(run)), 3);
+  const ids = { "OPC UA": "gateway-0.1/tag-0" };
+  const inputs = Object.entries(writers).map(([name, write]) => [name, frames({ count: READINGS, write })]);
+  const rates = await alternate(
+    Object.fromEntries(inputs.map(([name, input]) => [name, folding(input, configs[name], ids[name])])),
+    5,
+  );
+  const bytesEach = (input) => input.reduce((sum, frame) => sum + frame.text.length, 0) / total(input);
+  return inputs.map(([name, input]) => ({ name, readings: rates[name], bytes: rates[name] * bytesEach(input) }));
 }
 
 export function channels() {

@@ -1,62 +1,12 @@
 // MQTT and Sparkplug B from a real broker, published by clients that we did not write.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { connect } from "node:net";
 import { test } from "node:test";
-import sparkplug from "sparkplug-payload";
-import { eventually, freePort, sleep, which } from "./harness.js";
+import { CREDENTIALS, codec, mosquitto } from "./broker.js";
+import { eventually, site, sleep } from "./harness.js";
 import { inBrowser } from "./page.js";
 
 const open = inBrowser();
-const codec = sparkplug.get("spBv1.0");
-const CREDENTIALS = { username: "display", password: "p w" };
-
-async function mosquitto(t) {
-  const folder = mkdtempSync(join(tmpdir(), "freshgate-"));
-  const [tcp, web, passwords, settings] = [
-    await freePort(),
-    await freePort(),
-    join(folder, "passwords"),
-    join(folder, "mosquitto.conf"),
-  ];
-  execFileSync(which("mosquitto_passwd"), ["-c", "-b", passwords, CREDENTIALS.username, CREDENTIALS.password]);
-  writeFileSync(
-    settings,
-    `password_file ${passwords}\nlistener ${tcp} 127.0.0.1\nlistener ${web} 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n`,
-  );
-  // Started by root, the broker becomes its own user before it reads these.
-  for (const path of [folder, passwords]) chmodSync(path, 0o755);
-  const client = ["-h", "127.0.0.1", "-p", String(tcp), "-u", CREDENTIALS.username, "-P", CREDENTIALS.password];
-  let child;
-  const broker = {
-    url: `ws://127.0.0.1:${web}/mqtt`,
-    publish: (topic, input, ...flags) =>
-      execFileSync(which("mosquitto_pub"), [...client, "-q", "1", "-t", topic, "-s", ...flags], {
-        input,
-        stdio: "pipe",
-      }),
-    send: (kind, seq, metrics, timestamp = Date.now()) =>
-      broker.publish(`spBv1.0/plant/${kind}`, codec.encodePayload({ timestamp, seq, metrics })),
-    start: async () => (
-      (child = spawn(which("mosquitto"), ["-c", settings], { stdio: "ignore" })),
-      eventually(() => broker.publish("$ready", "1"))
-    ),
-    stop: () => (child.kill("SIGKILL"), once(child, "exit")),
-    commands() {
-      const listener = spawn(which("mosquitto_sub"), [...client, "-t", "spBv1.0/+/NCMD/#", "-F", "%t %x"]);
-      const heard = [];
-      listener.stdout.on("data", (line) => heard.push(String(line).trim().split(" ")));
-      t.after(() => listener.kill());
-      return heard;
-    },
-  };
-  await broker.start();
-  t.after(() => broker.stop().then(() => rmSync(folder, { recursive: true })));
-  return broker;
-}
 
 async function watch(t, broker, mqtt, config) {
   const { page } = await open(t);
@@ -138,7 +88,7 @@ test("Sparkplug: births, aliases, signed integers, history, nulls, quality, deat
     async () => (await page.evaluate(() => feed.reading("plant.edge.pump/Motor/Flow").status)) === "Stale",
   );
 
-  broker.send("NDEATH/edge", undefined, [bdSeq(3)]);
+  broker.send("NDEATH/edge", undefined, [bdSeq(3)], Date.now() - 60e3);
   broker.send("DDATA/edge/pump", 5, [{ alias: 2, type: "Float", value: 5 }]);
   await reads("plant.edge.pump/Motor/Flow", 5, "live");
   await reads("plant.edge/Temp", -100, "live");
@@ -176,4 +126,28 @@ test("a late joiner says so, and asks for a birth only when configured to", asyn
   }
   const [{ name, value }] = codec.decodePayload(Buffer.from(commands[0][1], "hex")).metrics;
   assert.deepEqual([commands[0][0], name, value], ["spBv1.0/plant/NCMD/edge", "Node Control/Rebirth", true]);
+});
+
+test("a page passes over a message of any size, and gives up on one that was skipped", async (t) => {
+  const broker = await mosquitto(t);
+  // Mosquitto's own WebSocket listener drops a client rather than send it this much.
+  const bridge = await site();
+  t.after(bridge.close);
+  bridge.sockets.on("connection", (socket) => {
+    const stream = connect(broker.port, "127.0.0.1").on("error", () => {});
+    const pieces = [];
+    const sendAsOneFrame = setTimeout(() => pieces.length && socket.send(Buffer.concat(pieces.splice(0))), 100);
+    stream.on("data", (piece) => (pieces.push(piece), sendAsOneFrame.refresh()));
+    socket.on("message", (bytes) => stream.write(bytes)).on("close", () => stream.destroy());
+  });
+  const { page, status, reads } = await watch(t, { url: bridge.feedUrl }, {});
+  await status("open");
+  broker.publish("camera/image", Buffer.alloc(34 << 20, "x"));
+  const metric = (name, value) => ({ name, type: "Double", value });
+  broker.send("NBIRTH/edge", 0, [metric("a", 1), metric("b", 1)]);
+  await reads("plant.edge/b", 1, "live");
+  assert.equal(await page.evaluate(() => feed.report().rejected), 1);
+  broker.send("NDATA/edge", 2, [metric("a", 2)]);
+  await reads("plant.edge/b", 1, "stale", "source-silent");
+  await reads("plant.edge/a", 2, "live");
 });

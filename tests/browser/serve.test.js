@@ -1,40 +1,12 @@
 // Pages on the durable gate.
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { test } from "node:test";
-import { eventually, freePort, freshgate, sleep } from "./harness.js";
+import { gate } from "./gate.js";
+import { eventually, sleep } from "./harness.js";
 import { inBrowser } from "./page.js";
 
 const open = inBrowser();
 const report = (page) => page.evaluate(() => document.querySelector("freshgate-dashboard").feed.report());
-
-async function gate(t, config, env) {
-  const folder = mkdtempSync(join(tmpdir(), "freshgate-"));
-  writeFileSync(join(folder, "gate.json"), JSON.stringify(config));
-  const args = [
-    "serve",
-    "--store",
-    join(folder, "gate.db"),
-    "--config",
-    join(folder, "gate.json"),
-    "--listen",
-    `127.0.0.1:${await freePort()}`,
-  ];
-  let server = await freshgate(args, env);
-  t.after(() => server.close().then(() => rmSync(folder, { recursive: true })));
-  return {
-    url: server.url,
-    post: async (body) =>
-      assert.equal(
-        (await fetch(`${server.url}/ingest?token=write`, { method: "POST", body: JSON.stringify(body) })).status,
-        200,
-      ),
-    report: async () => (await fetch(`${server.url}/report?token=read`)).json(),
-    restart: async (ms) => (await server.close(), await sleep(ms), (server = await freshgate(args, env))),
-  };
-}
 
 test("tabs opened at different times and the server show the same verdicts and blame, through a restart", async (t) => {
   const tokens = { FRESHGATE_READ_TOKEN: "read", FRESHGATE_WRITE_TOKEN: "write" };

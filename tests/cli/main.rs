@@ -2,6 +2,7 @@
 
 mod clock;
 mod commands;
+mod containers;
 mod gate;
 mod guards;
 mod migration;

@@ -2,8 +2,9 @@
 
 use super::numbers;
 use super::records::Records;
-use super::time::{Format, TimeColumns, is_date};
+use super::time::{TimeColumns, is_date};
 use crate::formats::words::is_time_name;
+use crate::model::calendar::Format;
 use crate::model::config::CsvConfig;
 use crate::model::{Error, Result, excerpt, order};
 use crate::refuse;
@@ -272,8 +273,8 @@ fn explain_lack_of_times(
                 format!("csv.time: there is no column {name:?}. The file starts: {start}")
             }
             (_, Some(format), _) => {
-                let cause =
-                    example.and_then(|example| Format::new(format).read(example.as_bytes()).err());
+                let cause = example
+                    .and_then(|example| Format::new(format).ok()?.read(example.as_bytes()).err());
                 format!(
                     "csv.format: no column fits {format:?}. {}",
                     cause.map_or(format!("The file starts: {start}"), |cause| cause

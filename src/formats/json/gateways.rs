@@ -4,7 +4,7 @@ use super::parts::{self, Stamps};
 use super::tree::Json;
 use super::{opcua, shapes, suggest};
 use crate::formats::Decoder;
-use crate::formats::mqtt::{Age, Published, topics};
+use crate::formats::mqtt::{Age, Published, doubt_if_unread, topics};
 use crate::formats::telegraf::{Field, Metric};
 use crate::model::{Batch, EventTime, Grade, Input, Name, Observation, Result, Sink, Timestamp};
 use crate::refuse;
@@ -59,9 +59,7 @@ pub fn node_red(
     let mut batch = Batch::default();
     let outcome = Envelope::of(decoder, message, &mut batch)
         .and_then(|mut envelope| read_payload(decoder, message, payload, topic, &mut envelope));
-    if outcome.is_err() && batch.is_empty() {
-        batch.observe(topic, Observation::unreadable(None));
-    }
+    doubt_if_unread(&mut batch, topic);
     // Node-RED's MQTT node says whether the broker replayed the message.
     let is_retained = message.get("retain").and_then(Json::as_bool) == Some(true);
     batch.send(&mut Published {

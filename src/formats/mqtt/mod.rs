@@ -59,6 +59,14 @@ pub(super) struct Carried {
     count: usize,
 }
 
+/// A message on a channel's own topic that gave nothing may have been its next value.
+pub(super) fn doubt_if_unread(batch: &mut Batch, topic: Name<'_>) {
+    let is_rejection = |input: &Input| matches!(input, Input::Rejected { .. });
+    if batch.observations().next().is_none() && batch.inputs().all(is_rejection) {
+        batch.observe(topic, Observation::unreadable(None));
+    }
+}
+
 impl Decoder {
     pub fn publication(&mut self, now: Timestamp, publication: &Publication, sink: &mut dyn Sink) {
         let topic = &publication.topic;
@@ -102,10 +110,7 @@ impl Decoder {
                 true
             }
         };
-        let is_rejection = |input: &Input| matches!(input, Input::Rejected { .. });
-        if batch.observations().next().is_none() && batch.inputs().all(is_rejection) {
-            batch.observe(name, Observation::unreadable(None));
-        }
+        doubt_if_unread(&mut batch, name);
         if is_damaged {
             let carried = self
                 .carried

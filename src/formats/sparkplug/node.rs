@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 /// How long a skipped message may take to come after all.
 const REORDER_WAIT: Duration = Duration::seconds(2);
 const MOST_KEPT_FOR_BIRTH: usize = 16;
+/// More come only from a node that repeats one number.
+const MOST_SIGNS: usize = 256;
 const PROGRESS_NOTE: &str = "progress";
 const BIRTHS_NOTE: &str = "births";
 
@@ -75,15 +77,11 @@ struct Progress {
     born_at: Option<Timestamp>,
 }
 
-/// Some messages have been skipped, and may yet come.
-struct Wait {
-    until: Timestamp,
-    /// The time of the last message before them.
-    since: Timestamp,
-    /// The sources heard after them, each with when it first was.
-    resumed: Vec<(String, Timestamp)>,
-    /// Data whose birth may be among them.
-    unread: Vec<Message>,
+/// A message that came while an earlier one was missing.
+struct Sign {
+    position: u64,
+    source: String,
+    time: Timestamp,
 }
 
 #[derive(Default)]
@@ -96,7 +94,10 @@ pub struct Node {
     progress: Progress,
     /// When the message with the latest time arrived, to place a death on the node's clock.
     arrived: Option<Timestamp>,
-    wait: Option<Wait>,
+    /// While messages are missing: who has been heard, in case they stay away.
+    signs: Vec<Sign>,
+    /// While messages are missing: data whose birth may be among them.
+    unread: Vec<Message>,
     /// Its aliases hold only if its next message shows that none was missed.
     is_out_of_touch: bool,
     has_new_definitions: bool,
@@ -128,8 +129,7 @@ impl Node {
             member.is_online = false;
         }
         self.is_out_of_touch = true;
-        self.progress.sequence.stop_waiting();
-        self.wait = None;
+        self.stop_waiting();
         self.arrived = None;
         self.asked_at = None;
     }
@@ -195,11 +195,20 @@ impl Node {
 
     /// Ends every session at `time`, with all that its births had said.
     fn start_afresh(&mut self, time: Timestamp, sink: &mut dyn Sink) {
-        let time = self.wait.take().map_or(time, |wait| wait.since);
+        let time = self.stop_waiting().unwrap_or(time);
         self.end_sessions(time, sink);
         self.forget_births();
         self.progress = Progress::default();
         self.is_out_of_touch = false;
+    }
+
+    /// Returns since when messages were missing, if any were.
+    fn stop_waiting(&mut self) -> Option<Timestamp> {
+        let oldest = self.progress.sequence.oldest_missing();
+        self.progress.sequence.stop_waiting();
+        self.signs.clear();
+        self.unread.clear();
+        Some(oldest?.since)
     }
 
     fn forget_births(&mut self) {
@@ -223,15 +232,11 @@ impl Node {
 
     /// A message came that could not be read. It may have held any change, or `may_be_birth` or death.
     pub fn miss_message(&mut self, now: Timestamp, may_be_birth: bool, sink: &mut dyn Sink) {
-        let time = self
-            .wait
-            .take()
-            .map_or(self.own_time(now), |wait| wait.since);
+        let time = self.stop_waiting().unwrap_or(self.own_time(now));
         self.end_sessions(time, sink);
         if may_be_birth {
             self.forget_births();
         }
-        self.progress.sequence.stop_waiting();
         self.progress.sequence.pass_over_one();
         self.want = Some(Want::Lost);
     }
@@ -250,10 +255,8 @@ impl Node {
             self.note_birth(&message);
         }
         let (turn, position) = self.take_turn(now, &message, hears_all);
+        let is_waiting = self.progress.sequence.oldest_missing().is_some();
         let member = &mut self.members[&message.source];
-        // A missing birth may be among the messages that are awaited.
-        let is_ahead_of_birth =
-            self.wait.is_some() && message.kind == Kind::Data && !member.is_born;
         let is_in_force = turn != Turn::Repeat && position >= member.changed_at;
         if is_in_force && message.kind != Kind::Data {
             member.changed_at = position;
@@ -262,37 +265,29 @@ impl Node {
         let is_born = member.is_born;
         // Queued messages are history: the node may have died since, unheard.
         if is_in_force && message.age == Age::Live {
-            self.follow_session(&message, time, turn, is_ahead_of_birth, sink);
+            self.follow_session(&message, position, time, is_waiting, sink);
         }
 
         let is_understood = message.kind == Kind::Death || self.read_metrics(&message, room, sink);
-        let (kind, age) = (message.kind, message.age);
-        let is_own_birth =
-            |data: &mut Message| kind == Kind::Birth && data.source == message.source;
-        let unread: Vec<_> = self
-            .wait
-            .iter_mut()
-            .flat_map(|wait| wait.unread.extract_if(.., is_own_birth))
-            .collect();
-        for data in unread {
-            self.read_metrics(&data, room, sink);
-        }
-        match &mut self.wait {
-            Some(wait) if !is_understood && wait.unread.len() < MOST_KEPT_FOR_BIRTH => {
-                wait.unread.push(message)
+        if message.kind == Kind::Birth {
+            let unread: Vec<_> = self
+                .unread
+                .extract_if(.., |data| data.source == message.source)
+                .collect();
+            for data in unread {
+                self.read_metrics(&data, room, sink);
             }
-            Some(_) if is_ahead_of_birth && is_understood => {}
-            _ if kind == Kind::Data && (!is_understood || !is_born) => {
-                self.want = Some(Want::NeverHeard)
+        }
+        let is_dropped = !is_understood && message.age == Age::Queued;
+        if message.kind == Kind::Data && !(is_understood && is_born) {
+            if !is_waiting || self.unread.len() == MOST_KEPT_FOR_BIRTH {
+                self.want = Some(Want::NeverHeard);
+            } else if !is_understood {
+                self.unread.push(message);
             }
-            _ => {}
         }
-        if self.progress.sequence.is_whole() {
-            self.wait = None;
-        } else if self.progress.sequence.is_past_repair() {
-            self.give_up_waiting(sink);
-        }
-        if !is_understood && age == Age::Queued {
+        self.handle_timeout(now, sink);
+        if is_dropped {
             refuse!(
                 "queued Sparkplug data cannot be read, since the birth that it follows may have been missed"
             );
@@ -305,29 +300,21 @@ impl Node {
         let progress = &mut self.progress;
         let number = message.payload.seq.filter(|_| hears_all);
         let can_follow_on = number.is_some() && progress.sequence.has_begun() && message.was_kept;
+        let wait = [progress.sent.unwrap_or(now), now + REORDER_WAIT];
         let (mut turn, position) = match number {
             Some(number) => progress
                 .sequence
-                .place(number, message.sent > progress.sent),
+                .place(number, message.sent > progress.sent, wait),
             None => (Turn::Next, self.members[&message.source].changed_at),
         };
         if self.is_out_of_touch && (!can_follow_on || turn == Turn::Early) {
             self.forget_aliases_of_unborn();
-            self.progress.sequence.stop_waiting();
+            self.stop_waiting();
             turn = Turn::Next;
         }
         self.is_out_of_touch &= turn == Turn::Repeat;
         if turn == Turn::Early {
-            let wait = self.wait.get_or_insert_with(|| {
-                self.new_deadline = Some(now + REORDER_WAIT);
-                Wait {
-                    until: now + REORDER_WAIT,
-                    since: self.progress.sent.unwrap_or(now),
-                    resumed: vec![],
-                    unread: vec![],
-                }
-            });
-            wait.resumed.clear();
+            self.new_deadline = Some(now + REORDER_WAIT);
         }
         if matches!(turn, Turn::Next | Turn::Early) && message.sent.is_some() {
             self.progress.sent = message.sent;
@@ -339,37 +326,40 @@ impl Node {
     fn follow_session(
         &mut self,
         message: &Message,
+        position: u64,
         time: Timestamp,
-        turn: Turn,
-        is_ahead_of_birth: bool,
+        is_waiting: bool,
         sink: &mut dyn Sink,
     ) {
         let source = &message.source;
-        let is_current = match message.kind {
-            Kind::Birth => true,
-            Kind::Data => {
-                turn != Turn::Late
-                    && message
-                        .payload
-                        .metrics
-                        .iter()
-                        .any(|metric| !metric.is_historical)
-            }
-            Kind::Death => false,
-        };
         if message.kind != Kind::Data {
             self.set_online(source, false, time, sink);
+            self.signs
+                .retain(|sign| sign.source != *source || sign.position > position);
         }
-        if is_current && !is_ahead_of_birth {
+        let is_current = match message.kind {
+            Kind::Birth => true,
+            Kind::Data => message
+                .payload
+                .metrics
+                .iter()
+                .any(|metric| !metric.is_historical),
+            Kind::Death => false,
+        };
+        // Its birth may be among the missing, and would begin the session earlier.
+        if is_current && (!is_waiting || self.members[source].is_born) {
             self.set_online(source, true, time, sink);
         }
-        let Some(wait) = &mut self.wait else { return };
-        if message.kind != Kind::Data {
-            wait.resumed.retain(|(other, _)| other != source);
-        }
-        if is_current && turn != Turn::Late && wait.resumed.iter().all(|(other, _)| other != source)
-        {
-            wait.resumed.push((source.clone(), time));
+        if is_current && is_waiting && self.signs.len() < MOST_SIGNS {
+            let place = self.signs.partition_point(|sign| sign.position <= position);
+            self.signs.insert(
+                place,
+                Sign {
+                    position,
+                    source: source.clone(),
+                    time,
+                },
+            );
         }
     }
 
@@ -410,22 +400,23 @@ impl Node {
         is_understood
     }
 
+    /// Gives up on messages that have stayed away. Only what was sent after them is still vouched for.
     pub fn handle_timeout(&mut self, now: Timestamp, sink: &mut dyn Sink) {
-        if self.wait.as_ref().is_some_and(|wait| wait.until <= now) {
-            self.give_up_waiting(sink);
+        let lost = self.progress.sequence.take_lost(now);
+        let mut signs = std::mem::take(&mut self.signs);
+        if let (Some(first), Some(last)) = (lost.first(), lost.last()) {
+            self.end_sessions(first.since, sink);
+            self.want = Some(Want::Lost);
+            for sign in signs.iter().filter(|sign| sign.position > last.position) {
+                // Values of the same millisecond as the last sound message are from before the loss.
+                self.set_online(&sign.source, true, sign.time.max(last.since.next()), sink);
+            }
         }
-    }
-
-    /// Only what was sent after the lost messages is still vouched for.
-    fn give_up_waiting(&mut self, sink: &mut dyn Sink) {
-        let Some(wait) = self.wait.take() else { return };
-        self.progress.sequence.stop_waiting();
-        self.end_sessions(wait.since, sink);
-        for (source, time) in wait.resumed {
-            // Values of the same millisecond as the last sound message are from before the loss.
-            self.set_online(&source, true, time.max(wait.since.next()), sink);
-        }
-        self.want = Some(Want::Lost);
+        let Some(oldest) = self.progress.sequence.oldest_missing() else {
+            return self.unread.clear();
+        };
+        signs.retain(|sign| sign.position > oldest.position);
+        self.signs = signs;
     }
 
     pub fn take_notes(&mut self) -> Vec<(&'static str, String)> {

@@ -1,5 +1,6 @@
 //! A node numbers its messages from 0 to 255 and round again, which shows those that are out of turn.
 
+use crate::model::Timestamp;
 use serde::{Deserialize, Serialize};
 
 const CYCLE: u64 = 256;
@@ -15,17 +16,33 @@ pub enum Turn {
     Repeat,
 }
 
+/// A message that was skipped, and may yet come.
+#[derive(Clone, Copy)]
+pub struct Missing {
+    pub position: u64,
+    /// The time of the last message before it.
+    pub since: Timestamp,
+    /// When to give up on it.
+    pub until: Timestamp,
+}
+
 /// Positions count on where the numbers wrap.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sequence {
     newest: Option<u64>,
     #[serde(skip)]
-    missing: Vec<u64>,
+    missing: Vec<Missing>,
 }
 
 impl Sequence {
     /// Returns the turn and position of a message. `is_newer` says that its time is after all others.
-    pub fn place(&mut self, number: u64, is_newer: bool) -> (Turn, u64) {
+    /// Those that it has overtaken are awaited up to `until`, and are missing from `since`.
+    pub fn place(
+        &mut self,
+        number: u64,
+        is_newer: bool,
+        [since, until]: [Timestamp; 2],
+    ) -> (Turn, u64) {
         let Some(newest) = self.newest else {
             let position = CYCLE + number % CYCLE;
             self.newest = Some(position);
@@ -35,17 +52,22 @@ impl Sequence {
         let missed = self
             .missing
             .iter()
-            .position(|position| position % CYCLE == number % CYCLE);
+            .position(|missing| missing.position % CYCLE == number % CYCLE);
         let turn = match missed {
             // Some nodes never raise their number.
             _ if ahead <= 1 => Turn::Next,
-            Some(index) => return (Turn::Late, self.missing.remove(index)),
+            Some(index) => return (Turn::Late, self.missing.remove(index).position),
             None if ahead > CYCLE / 2 && !is_newer => {
                 return (Turn::Repeat, (newest + ahead).saturating_sub(CYCLE));
             }
             None => Turn::Early,
         };
-        self.missing.extend(newest + 1..newest + ahead);
+        self.missing
+            .extend((newest + 1..newest + ahead).map(|position| Missing {
+                position,
+                since,
+                until,
+            }));
         self.newest = Some(newest + ahead);
         (turn, newest + ahead)
     }
@@ -59,15 +81,21 @@ impl Sequence {
         self.newest.is_some()
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.missing.is_empty()
+    pub fn oldest_missing(&self) -> Option<Missing> {
+        self.missing.first().copied()
     }
 
-    /// Whether a missing number is so far back that it could be taken for one that is yet to come.
-    pub fn is_past_repair(&self) -> bool {
-        self.missing
-            .first()
-            .is_some_and(|oldest| Some(oldest + CYCLE / 2) < self.newest)
+    /// Gives up on those that are overdue, or so far back that their numbers are about to come round.
+    pub fn take_lost(&mut self, now: Timestamp) -> Vec<Missing> {
+        let is_lost = |missing: &Missing| {
+            missing.until <= now || Some(missing.position + CYCLE / 2) < self.newest
+        };
+        let count = self
+            .missing
+            .iter()
+            .take_while(|missing| is_lost(missing))
+            .count();
+        self.missing.drain(..count).collect()
     }
 
     pub fn stop_waiting(&mut self) {

@@ -3,7 +3,7 @@
 use super::MONTHS;
 use crate::model::Duration;
 
-const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+pub const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Date {
@@ -30,7 +30,7 @@ impl Number {
         let year = i32::from(self.value);
         match self.digits {
             4 => Some(year),
-            2 => Some(year + if year < 70 { 2000 } else { 1900 }),
+            2 => Some(full_year(year)),
             _ => None,
         }
     }
@@ -38,6 +38,10 @@ impl Number {
     pub fn as_day_or_month(self) -> Option<u8> {
         (self.digits <= 2).then_some(self.value as u8)
     }
+}
+
+pub fn full_year(two_digits: i32) -> i32 {
+    two_digits + if two_digits < 70 { 2000 } else { 1900 }
 }
 
 /// A time of day, and how it was spelt.
@@ -69,7 +73,7 @@ impl<'a> Cursor<'a> {
         Some(*first)
     }
 
-    fn word(&mut self, word: &str) -> bool {
+    pub fn word(&mut self, word: &str) -> bool {
         let found = self
             .0
             .get(..word.len())
@@ -80,7 +84,7 @@ impl<'a> Cursor<'a> {
 
     /// A number of at most `longest` digits, and how many it had.
     #[inline(always)]
-    fn number(&mut self, longest: usize) -> Option<(i64, usize)> {
+    pub fn number(&mut self, longest: usize) -> Option<(i64, usize)> {
         let (mut number, mut digits) = (0, 0);
         while let Some(digit @ b'0'..=b'9') = self.0.get(digits).filter(|_| digits < longest) {
             number = number * 10 + i64::from(digit - b'0');
@@ -99,17 +103,40 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// Takes a word that starts with one of `names`, and returns which, counting from 1.
-    fn name(&mut self, names: &[&str]) -> Option<u8> {
-        let position = names.iter().position(|name| self.word(name))?;
-        let letters = self
+    /// Takes at least one byte.
+    pub fn take_while(&mut self, test: impl Fn(u8) -> bool) -> Option<&'a str> {
+        let taken;
+        (taken, self.0) = self
             .0
-            .iter()
-            .take_while(|byte| byte.is_ascii_alphabetic())
-            .count();
-        self.0 = &self.0[letters..];
+            .split_at(self.0.iter().take_while(|byte| test(**byte)).count());
+        str::from_utf8(taken).ok().filter(|taken| !taken.is_empty())
+    }
+
+    /// The digits after a second's decimal mark as nanoseconds, and how many of them counted.
+    #[inline]
+    pub fn fraction(&mut self) -> Option<(i64, usize)> {
+        let (fraction, digits) = self.number(9)?;
+        self.skip(b"0123456789");
+        Some((fraction * 10_i64.pow(9 - digits as u32), digits))
+    }
+
+    /// Takes one of `words`, and returns which, counting from 1.
+    pub fn one_of(&mut self, words: &[&str]) -> Option<u8> {
+        Some(words.iter().position(|word| self.word(word))? as u8 + 1)
+    }
+
+    /// As [`Self::one_of`], for a name that may be spelt out.
+    pub fn name(&mut self, names: &[&str]) -> Option<u8> {
+        let which = self.one_of(names)?;
+        self.take_while(|byte| byte.is_ascii_alphabetic());
+        Some(which)
+    }
+
+    /// As [`Self::name`], with the marks that follow it in a date.
+    fn name_in_date(&mut self, names: &[&str]) -> Option<u8> {
+        let which = self.name(names)?;
         self.skip(b" -/.,");
-        Some(position as u8 + 1)
+        Some(which)
     }
 
     #[inline]
@@ -127,7 +154,7 @@ impl<'a> Cursor<'a> {
         };
         let Some(second) = self.date_part() else {
             self.skip(b" ");
-            let (month, last) = (self.name(&MONTHS)?, self.date_part()?);
+            let (month, last) = (self.name_in_date(&MONTHS)?, self.date_part()?);
             return if first.digits == 4 {
                 known(first, month, last)
             } else {
@@ -147,10 +174,13 @@ impl<'a> Cursor<'a> {
 
     /// `July 13, 2026`, or any date after a weekday.
     fn date_after_name(&mut self) -> Option<Date> {
-        if self.name(&WEEKDAYS).is_some() && self.0.first()?.is_ascii_digit() {
+        if self.name_in_date(&WEEKDAYS).is_some() && self.0.first()?.is_ascii_digit() {
             return self.date();
         }
-        let (month, day) = (self.name(&MONTHS)?, self.date_part()?.as_day_or_month()?);
+        let (month, day) = (
+            self.name_in_date(&MONTHS)?,
+            self.date_part()?.as_day_or_month()?,
+        );
         self.skip(b" ,-");
         Some(Date::Known {
             year: self.date_part()?.as_year()?,
@@ -175,11 +205,10 @@ impl<'a> Cursor<'a> {
             nanos = self.number(2).filter(|(second, _)| *second <= 60)?.0 * 1_000_000_000;
             if let Some(mark) = self.take(b".,:") {
                 // Some loggers put a colon before their milliseconds, and others before a frame number.
-                let (fraction, digits) = self
-                    .number(9)
-                    .filter(|(_, digits)| mark != b':' || *digits == 3)?;
-                nanos += fraction * 10_i64.pow(9 - digits as u32);
-                self.skip(b"0123456789");
+                nanos += self
+                    .fraction()
+                    .filter(|(_, digits)| mark != b':' || *digits == 3)?
+                    .0;
             }
         }
         let half_day = if matches!(self.0, [] | [b'Z']) {
@@ -204,9 +233,7 @@ impl<'a> Cursor<'a> {
         self.skip(b" ");
         self.word("\u{202f}");
         let mut ahead = Cursor(self.0);
-        let (_, start) = [("am", 0), ("pm", 12)]
-            .into_iter()
-            .find(|(word, _)| ahead.word(word))?;
+        let start = 12 * i64::from(ahead.one_of(&["am", "pm"])? - 1);
         // Such as the start of `America/Chicago`.
         if ahead.0.first().is_some_and(u8::is_ascii_alphabetic) {
             return None;

@@ -1,9 +1,11 @@
 //! Zones, and instants on their wall clocks.
 
 mod cursor;
+mod format;
 mod written;
 mod zones;
 
+pub(crate) use format::Format;
 pub use written::{DateOrder, Written, parse_instant};
 pub(crate) use written::{is_time_of_day, offset_in, parse_epoch, parse_event_time};
 pub(crate) use zones::{Zones, is_abbreviation, is_zone_name};

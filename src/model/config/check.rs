@@ -1,6 +1,7 @@
 //! Refuses a configuration that cannot work, with the path of the setting and its cure.
 
 use super::{Config, DurationText, Mapping, Mode, MqttConfig, SourceConfig};
+use crate::model::calendar::Format;
 use crate::model::{Duration, Error, Result};
 use crate::refuse;
 
@@ -23,6 +24,7 @@ impl Config {
         for (name, source) in &self.sources {
             self.check_source(&format!("sources.{name}"), source)?;
         }
+        self.csv.format.as_deref().map(Format::new).transpose()?;
         self.mapping.as_ref().map_or(Ok(()), Mapping::check)
     }
 

@@ -1,11 +1,10 @@
 //! Turns a column's cells into instants.
 
 use super::columns::Spelling;
-use super::format::Format;
 use super::zone;
 use crate::formats::csv::sniff::{Table, cell};
 use crate::model::calendar::{
-    DateOrder, Placement, WallTime, Written, Zones, offset_in, offset_text, parse_epoch,
+    DateOrder, Format, Placement, WallTime, Written, Zones, offset_in, offset_text, parse_epoch,
 };
 use crate::model::{Config, Duration, EventTime, Result, Timestamp, excerpt, same_bytes};
 use crate::refuse;
@@ -150,7 +149,7 @@ impl Clock {
                 cell,
                 time.local,
                 time.nanos,
-                (time.offset, &time.zone),
+                (time.offset, time.zone),
                 zones,
             );
         }

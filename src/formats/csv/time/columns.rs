@@ -1,10 +1,11 @@
 //! Finds the columns that hold a table's times.
 
-use super::format::Format;
 use super::parts::{self, Part};
 use crate::formats::csv::sniff::{Row, cell, is_number, key};
 use crate::formats::words::{is_arrival_name, is_time_name};
-use crate::model::calendar::{DateOrder, Written, is_abbreviation, is_time_of_day, parse_epoch};
+use crate::model::calendar::{
+    DateOrder, Format, Written, is_abbreviation, is_time_of_day, parse_epoch,
+};
 use crate::model::config::CsvConfig;
 use crate::model::{Duration, Timestamp};
 
@@ -52,7 +53,7 @@ impl TimeColumns {
         let width = top.iter().map(Vec::len).max()?.min(MOST_COLUMNS);
         let wanted = config.date.as_deref().or(config.time.as_deref());
         if let Some(format) = &config.format {
-            return Self::by_format(top, width, Format::new(format), config);
+            return Self::by_format(top, width, Format::new(format).ok()?, config);
         }
         let candidates: Vec<_> = (0..width)
             .filter_map(|column| Candidate::of(top, column, wanted, config))

@@ -2,7 +2,6 @@
 
 mod clock;
 mod columns;
-mod format;
 mod order;
 mod parts;
 mod repeated_hour;
@@ -10,7 +9,6 @@ mod zone;
 
 pub use clock::Clock;
 pub use columns::{TimeColumns, is_date};
-pub use format::Format;
 pub use order::OrderScout;
 pub use parts::{Part, join};
 pub use repeated_hour::RepeatedHours;
