@@ -1,6 +1,6 @@
 //! The JSON of Telegraf, Node-RED and Kepware.
 
-use super::parts::{self, Stamps};
+use super::parts::{self, Parts};
 use super::tree::Json;
 use super::{opcua, shapes, suggest};
 use crate::formats::Decoder;
@@ -90,18 +90,13 @@ fn read_payload(
             )
         });
     }
-    let observation = parts::graded(decoder, Some(payload), message.get("quality"));
-    let observation = parts::with_grade(observation, sink.status.clone());
-    parts::send(
-        decoder,
-        topic,
-        observation,
-        Stamps {
-            time: None,
-            received: None,
-        },
-        sink,
-    )
+    let parts = Parts {
+        value: Some(payload),
+        quality: message.get("quality"),
+        ..Parts::default()
+    };
+    let observation = parts::with_grade(parts.graded(decoder), sink.status.clone());
+    parts.stamp_and_send(decoder, topic, observation, sink)
 }
 
 /// Adds what a `msg` says beside its payload, as the OPC UA nodes write it, to what is in the payload.
@@ -165,15 +160,12 @@ pub fn kepware(
             channel: Some(id),
         },
     };
-    let stamps = Stamps {
-        time: tag.given("t").or_else(|| message.given("timestamp")),
+    let time = tag.given("t").or_else(|| message.given("timestamp"));
+    Parts {
+        value: tag.get("v"),
+        quality: tag.get("q"),
+        time,
         received: None,
-    };
-    parts::send(
-        decoder,
-        name,
-        parts::graded(decoder, tag.get("v"), tag.get("q")),
-        stamps,
-        sink,
-    )
+    }
+    .send(decoder, name, sink)
 }

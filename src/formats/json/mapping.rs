@@ -1,10 +1,10 @@
 //! Any JSON, through the paths in the `mapping` setting.
 
-use super::parts::{self, Stamps};
+use super::parts::{self, Parts};
 use super::tree::Json;
 use crate::formats::Decoder;
 use crate::model::config::Mapping;
-use crate::model::{Input, Name, Observation, Result, Sink};
+use crate::model::{Error, Input, Name, Result, Sink};
 use crate::refuse;
 use std::borrow::Cow;
 
@@ -80,18 +80,11 @@ impl<'a> Item<'a> {
     }
 
     #[inline(always)]
-    fn needed(&self, key: &str, path: &Option<String>) -> Result<Option<Json<'a>>> {
-        match (self.optional(path), path) {
-            (None, Some(path)) => refuse!("mapping.{key}: the message has no `{path}`"),
-            (found, _) => Ok(found),
-        }
-    }
-
-    #[inline(always)]
     fn name(&self, key: &str, path: &'a Option<String>) -> Result<Option<Cow<'a, str>>> {
-        match path.as_deref().and_then(|path| path.strip_prefix('=')) {
+        let Some(path) = path else { return Ok(None) };
+        match path.strip_prefix('=') {
             Some(constant) => Ok(Some(constant.into())),
-            None => parts::text(self.needed(key, path)?, key),
+            None => parts::text(Some(self.find(path).ok_or_else(|| lack(key, path))?), key),
         }
     }
 
@@ -104,27 +97,29 @@ impl<'a> Item<'a> {
     ) -> Result<()> {
         let source = self.name("source", &mapping.source)?;
         let source = source.as_deref().or(topic.source);
-        let time = self.needed("time", &mapping.time);
-        let stamps = Stamps {
-            time: time.clone().unwrap_or_default(),
+        let parts = Parts {
+            value: None,
+            quality: self.optional(&mapping.quality),
+            time: self.optional(&mapping.time),
             received: self.optional(&mapping.received),
         };
-        let quality = self.optional(&mapping.quality);
-        let observation = |value: Result<Option<Json<'a>>>| -> Result<Observation<'a>> {
-            time.clone()?;
-            parts::graded(decoder, value?, quality)
+        let send = |channel: Option<&str>, value: Option<Json<'a>>, sink: &mut dyn Sink| {
+            let (name, parts) = (Name { source, channel }, Parts { value, ..parts });
+            match (&mapping.time, &mapping.value) {
+                (Some(path), _) if parts.time.is_none() => {
+                    parts.stamp_and_send(decoder, name, Err(lack("time", path)), sink)
+                }
+                (_, Some(path)) if value.is_none() => {
+                    parts.stamp_and_send(decoder, name, Err(lack("value", path)), sink)
+                }
+                _ => parts.send(decoder, name, sink),
+            }
         };
         if mapping.fields.is_empty() {
             let channel = self.name("channel", &mapping.channel)?;
-            let name = Name {
-                source,
-                channel: channel.as_deref().or(topic.channel),
-            };
-            return parts::send(
-                decoder,
-                name,
-                observation(self.needed("value", &mapping.value)),
-                stamps,
+            return send(
+                channel.as_deref().or(topic.channel),
+                self.optional(&mapping.value),
                 sink,
             );
         }
@@ -132,13 +127,7 @@ impl<'a> Item<'a> {
             let Some(value) = self.find(path) else {
                 continue;
             };
-            let name = Name {
-                source,
-                channel: Some(channel),
-            };
-            if let Err(cause) =
-                parts::send(decoder, name, observation(Ok(Some(value))), stamps, sink)
-            {
+            if let Err(cause) = send(Some(channel), Some(value), sink) {
                 sink.take(Input::rejected(
                     cause,
                     format!("{path}: {}", value.written()),
@@ -147,4 +136,9 @@ impl<'a> Item<'a> {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn lack(key: &str, path: &str) -> Error {
+    Error::new(format!("mapping.{key}: the message has no `{path}`"))
 }

@@ -12,7 +12,7 @@ mod tree;
 
 use super::{BYTE_ORDER_MARK, Decoder, LARGEST_MESSAGE, Progress, too_large};
 use crate::model::{Error, Input, Name, Sink};
-use tree::Json;
+use tree::Tree;
 
 pub fn is_json(text: &[u8]) -> bool {
     match text {
@@ -60,7 +60,10 @@ impl Stream {
         sink: &mut dyn Sink,
     ) -> Progress {
         let mut utf8 = Utf8Stretch::default();
-        let mut nodes = Vec::with_capacity(16);
+        let mut tree = Tree {
+            nodes: Vec::with_capacity(16),
+            ..Tree::default()
+        };
         let mut is_damaged = false;
         let (mut at, mut counted) = (0, 0);
         loop {
@@ -70,14 +73,11 @@ impl Stream {
                 break;
             }
             let valid = utf8.from(text, at);
-            let (length, outcome) = match parse::value(valid, &mut nodes) {
+            let (length, outcome) = match parse::value(valid, &mut tree) {
                 // A number at the very end may yet go on.
                 Ok(length) if length == rest.len() && !is_last => break,
                 Ok(length) if length > LARGEST_MESSAGE => (length, Err(too_large())),
-                Ok(length) => {
-                    let read = |message| shapes::read(decoder, message, topic, sink);
-                    (length, Json::first_of(&nodes).map_or(Ok(()), read))
-                }
+                Ok(length) => (length, shapes::read(decoder, tree.root(), topic, sink)),
                 Err(fault) => {
                     // Up to three bytes may be the start of a character.
                     let is_all_valid = valid.len() + 3 * usize::from(!is_last) >= rest.len();

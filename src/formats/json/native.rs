@@ -1,6 +1,6 @@
 //! Freshgate's own messages.
 
-use super::parts::{self, Stamps, instant, text};
+use super::parts::{self, Parts, instant, text};
 use super::tree::Json;
 use crate::formats::Decoder;
 use crate::model::{Error, Input, Name, Observation, Result, Sink};
@@ -13,11 +13,8 @@ pub struct Message<'a> {
     kind: Option<Json<'a>>,
     source: Option<Json<'a>>,
     channel: Option<Json<'a>>,
-    time: Option<Json<'a>>,
-    value: Option<Json<'a>>,
+    parts: Parts<'a>,
     times: Option<Json<'a>>,
-    received: Option<Json<'a>>,
-    quality: Option<Json<'a>>,
     /// It has a `revision`, an `id` or a `status`.
     has_details: bool,
     /// It has one of other people's names for a value.
@@ -32,27 +29,24 @@ impl<'a> Message<'a> {
             kind: None,
             source: None,
             channel: None,
-            time: None,
-            value: None,
+            parts: Parts::default(),
             times: None,
-            received: None,
-            quality: None,
             has_details: false,
             has_foreign_value: false,
         };
         let (mut timestamp, mut ts) = (None, None);
         for member in whole.members() {
-            match member.key().as_bytes() {
+            match member.key_bytes() {
                 b"type" => message.kind = Some(member),
                 b"source" => message.source = Some(member),
                 b"channel" => message.channel = Some(member),
-                b"time" => message.time = Some(member),
+                b"time" => message.parts.time = Some(member),
                 b"timestamp" => timestamp = Some(member),
                 b"ts" => ts = Some(member),
-                b"value" => message.value = Some(member),
+                b"value" => message.parts.value = Some(member),
                 b"times" => message.times = Some(member),
-                b"received" if !member.is_null() => message.received = Some(member),
-                b"quality" => message.quality = Some(member),
+                b"received" if !member.is_null() => message.parts.received = Some(member),
+                b"quality" => message.parts.quality = Some(member),
                 b"revision" | b"id" | b"status" => message.has_details = true,
                 b"v" | b"val" | b"Value" | b"reading" | b"values" => {
                     message.has_foreign_value = true
@@ -60,7 +54,7 @@ impl<'a> Message<'a> {
                 _ => {}
             }
         }
-        message.time = message.time.or(timestamp).or(ts);
+        message.parts.time = message.parts.time.or(timestamp).or(ts);
         message
     }
 
@@ -77,20 +71,21 @@ impl<'a> Message<'a> {
             _ => return None,
         };
         // Other people's observations may have a `type` of their own.
-        let has_value = self.value.or(self.whole.get("values")).is_some();
+        let has_value = self.parts.value.or(self.whole.get("values")).is_some();
         (outcome.is_ok() || !has_value).then_some(outcome)
     }
 
     #[inline(always)]
     pub fn is_observation(&self, topic: Name<'_>) -> bool {
-        let has_value = self.value.or(self.times).is_some();
+        let has_value = self.parts.value.or(self.times).is_some();
         let is_named =
             self.source.or(self.channel).is_some() || has_value && topic != Name::default();
         let hides_value = !has_value && self.has_foreign_value;
         // Stamping a message on arrival while it has a time under another name would pass old data
         // off as new.
-        let hides_time =
-            || self.time.or(self.times).is_none() && self.whole.members().any(parts::holds_time);
+        let hides_time = || {
+            self.parts.time.or(self.times).is_none() && self.whole.members().any(parts::holds_time)
+        };
         is_named && !hides_value && !hides_time()
     }
 
@@ -105,31 +100,29 @@ impl<'a> Message<'a> {
         if let Some(times) = self.times {
             return self.send_columns(decoder, name, times, sink);
         }
-        let stamps = Stamps {
-            time: self.time,
-            received: self.received,
-        };
-        parts::send(
-            decoder,
-            name,
-            self.observation(decoder, self.value),
-            stamps,
-            sink,
-        )
+        self.send_one(decoder, name, &self.parts, sink)
     }
 
     #[inline(always)]
-    fn observation(&self, decoder: &Decoder, value: Option<Json<'a>>) -> Result<Observation<'a>> {
-        let observation = parts::graded(decoder, value, self.quality);
-        if self.has_details {
-            return self.with_details(observation?);
+    fn send_one(
+        &self,
+        decoder: &Decoder,
+        name: Name<'_>,
+        parts: &Parts<'a>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        if !self.has_details {
+            return parts.send(decoder, name, sink);
         }
-        observation
+        let observation = parts
+            .graded(decoder)
+            .and_then(|observation| self.with_details(observation));
+        parts.stamp_and_send(decoder, name, observation, sink)
     }
 
     fn with_details(&self, mut observation: Observation<'a>) -> Result<Observation<'a>> {
         for member in self.whole.members().filter(|member| !member.is_null()) {
-            match member.key().as_bytes() {
+            match member.key_bytes() {
                 b"revision" => match member.as_i64().map(u32::try_from) {
                     Some(Ok(revision)) => observation.revision = revision,
                     _ => refuse!("`revision` must be a whole number from 0 to 4294967295"),
@@ -153,7 +146,7 @@ impl<'a> Message<'a> {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let values = self.whole.get("values");
-        let arrivals = self.received.filter(|received| received.is_array());
+        let arrivals = self.parts.received.filter(|received| received.is_array());
         let count = times.items().count();
         let fits = |column: Json<'_>| column.is_array() && column.items().count() == count;
         if !times.is_array() || !values.into_iter().chain(arrivals).all(fits) {
@@ -166,12 +159,14 @@ impl<'a> Message<'a> {
         let mut values = values.into_iter().flat_map(Json::items);
         let mut arrivals = arrivals.into_iter().flat_map(Json::items);
         for (index, time) in times.items().enumerate() {
-            let stamps = Stamps {
+            let received = arrivals.next().or(self.parts.received);
+            let parts = Parts {
                 time: Some(time),
-                received: arrivals.next().or(self.received),
+                value: values.next(),
+                received,
+                ..self.parts
             };
-            let observation = self.observation(decoder, values.next());
-            if let Err(cause) = parts::send(decoder, name, observation, stamps, sink) {
+            if let Err(cause) = self.send_one(decoder, name, &parts, sink) {
                 sink.take(Input::rejected(
                     cause,
                     format!("item {index} of {}", name.short()),

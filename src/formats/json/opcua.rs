@@ -74,7 +74,7 @@ impl<'a> Header<'a> {
     fn of(set: Json<'a>) -> Self {
         let mut header = Self::default();
         for member in set.members().filter(|member| !member.is_null()) {
-            match member.key().as_bytes() {
+            match member.key_bytes() {
                 b"MessageType" => header.kind = member.as_str().unwrap_or_default(),
                 b"DataSetWriterId" => header.writer_id = Some(member),
                 b"DataSetWriterName" => header.writer_name = Some(member),
@@ -276,7 +276,7 @@ impl<'a> Field<'a> {
         while let Some(wrapper) = next.filter(|json| json.is_object()) {
             next = None;
             for member in wrapper.members() {
-                match member.key().as_bytes() {
+                match member.key_bytes() {
                     b"Value" | b"Body" => next = Some(member),
                     b"Type" | b"UaType" => kind = type_number(member),
                     b"Status" | b"StatusCode" => field.status = Some(member),

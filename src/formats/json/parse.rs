@@ -3,8 +3,7 @@
 //! It is JSON's own, but for numbers: it takes whatever devices print for them, such as `NaN`,
 //! `-inf` and `007`.
 
-use super::tree::{Container, Content, Node};
-use std::borrow::Cow;
+use super::tree::{Kind, MOST_SCANNED, Node, Place, Tree};
 use std::cell::OnceCell;
 use wide::u8x16;
 
@@ -18,43 +17,109 @@ pub struct Fault {
     pub may_go_on: bool,
 }
 
-/// Replaces `nodes` with those of the value that starts `text`, and returns its length.
+/// Fills `tree` with the value that starts `text`, and returns its length.
 #[inline]
-pub fn value<'a>(text: &'a str, nodes: &mut Vec<Node<'a>>) -> Result<usize, Fault> {
-    nodes.clear();
-    let mut parser = Parser { text, at: 0, nodes };
-    match parser.value(Cow::Borrowed(""), 0) {
-        Ok(()) => Ok(parser.at),
+pub fn value<'a>(text: &'a str, tree: &mut Tree<'a>) -> Result<usize, Fault> {
+    tree.input = text;
+    tree.nodes.clear();
+    tree.unescaped.clear();
+    tree.indexes.clear();
+    let mut scanner = Scanner {
+        bytes: text.as_bytes(),
+        at: 0,
+    };
+    match fill(&mut scanner, tree) {
+        Ok(()) => Ok(scanner.at),
         Err(cause) => Err(Fault {
-            cause: if parser.at < text.len() {
+            cause: if scanner.at < text.len() {
                 cause
             } else {
                 "it is cut short"
             },
-            may_go_on: parser.at + LONGEST_TOKEN > text.len(),
+            may_go_on: scanner.at + LONGEST_TOKEN > text.len(),
         }),
     }
 }
 
 type Step<T> = Result<T, &'static str>;
 
-struct Parser<'a, 'nodes> {
-    text: &'a str,
-    at: usize,
-    nodes: &'nodes mut Vec<Node<'a>>,
+/// One loop with no recursion, so that its state stays in registers. While a container is open,
+/// its `next` is the position of the one around it.
+#[inline(always)]
+fn fill(scanner: &mut Scanner<'_>, tree: &mut Tree<'_>) -> Step<()> {
+    let (mut open, mut depth, mut in_object) = (0, 0, false);
+    loop {
+        let key = if in_object {
+            scanner.key(tree)?
+        } else {
+            Place::default()
+        };
+        let position = tree.nodes.len();
+        let (kind, text, bits) = scanner.value(tree)?;
+        let is_container = matches!(kind, Kind::Object | Kind::Array);
+        let next = if is_container { open } else { position + 1 };
+        tree.nodes.push(Node {
+            kind,
+            key,
+            text,
+            next,
+            bits,
+        });
+        if is_container {
+            (open, depth, in_object) = (position, depth + 1, kind == Kind::Object);
+            if depth > DEEPEST {
+                return Err("nested deeper than 128 levels");
+            }
+            if !matches!(scanner.peek(), b'}' | b']') {
+                tree.nodes[open].bits = 1;
+                continue;
+            }
+        }
+        while depth > 0 && !scanner.take(b',') {
+            if !scanner.take(if in_object { b'}' } else { b']' }) {
+                return Err("expected a comma or a closing bracket");
+            }
+            open = close(tree, open, scanner.at);
+            in_object = tree.nodes[open].kind == Kind::Object;
+            depth -= 1;
+        }
+        if depth == 0 {
+            return Ok(());
+        }
+        tree.nodes[open].bits += 1;
+    }
 }
 
-impl<'a> Parser<'a, '_> {
+/// Ends a container, and returns the position of the one around it.
+#[inline(always)]
+fn close(tree: &mut Tree<'_>, position: usize, end: usize) -> usize {
+    let next = tree.nodes.len();
+    let container = &mut tree.nodes[position];
+    container.text.end = end;
+    if container.bits > MOST_SCANNED as u64 {
+        // It comes before only those that it holds.
+        let slot = tree.indexes.partition_point(|(other, _)| *other < position);
+        tree.indexes.insert(slot, (position, OnceCell::new()));
+    }
+    std::mem::replace(&mut container.next, next)
+}
+
+struct Scanner<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Scanner<'a> {
     #[inline(always)]
     fn rest(&self) -> &'a [u8] {
-        self.text.as_bytes().get(self.at..).unwrap_or_default()
+        self.bytes.get(self.at..).unwrap_or_default()
     }
 
     /// Moves to the next byte that is not a space, and returns it, or 0 at the end.
     #[inline(always)]
     fn peek(&mut self) -> u8 {
         loop {
-            match self.text.as_bytes().get(self.at) {
+            match self.bytes.get(self.at) {
                 Some(byte @ b'!'..) => return *byte,
                 Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
                 _ => return 0,
@@ -64,144 +129,123 @@ impl<'a> Parser<'a, '_> {
 
     #[inline(always)]
     fn take(&mut self, wanted: u8) -> bool {
-        let is_there = self.peek() == wanted;
-        self.at += usize::from(is_there);
-        is_there
-    }
-
-    #[inline(always)]
-    fn value(&mut self, key: Cow<'a, str>, depth: usize) -> Step<()> {
-        let content = match self.peek() {
-            b'"' => Content::Text(self.string()?),
-            b'0'..=b'9' | b'-' => self.number()?,
-            opening @ (b'{' | b'[') => return self.container(key, opening == b'{', depth + 1),
-            _ => self.word()?,
-        };
-        self.nodes.push(Node { key, content });
-        Ok(())
-    }
-
-    fn container(&mut self, key: Cow<'a, str>, is_object: bool, depth: usize) -> Step<()> {
-        if depth > DEEPEST {
-            return Err("nested deeper than 128 levels");
+        if self.peek() != wanted {
+            return false;
         }
-        let (start, place) = (self.at, self.nodes.len());
         self.at += 1;
-        self.nodes.push(Node {
-            key,
-            content: Content::Null,
-        });
-
-        let closing = if is_object { b'}' } else { b']' };
-        let mut children = 0;
-        while !self.take(closing) {
-            if children > 0 && !self.take(b',') {
-                return Err("expected a comma or a closing bracket");
-            }
-            let key = if is_object {
-                self.key()?
-            } else {
-                Cow::Borrowed("")
-            };
-            self.value(key, depth)?;
-            children += 1;
-        }
-        let container = Container {
-            written: &self.text[start..self.at],
-            descendants: (self.nodes.len() - place - 1) as u32,
-            children,
-            index: OnceCell::new(),
-        };
-        self.nodes[place].content = if is_object {
-            Content::Object(container)
-        } else {
-            Content::Array(container)
-        };
-        Ok(())
+        true
     }
 
     #[inline(always)]
-    fn key(&mut self) -> Step<Cow<'a, str>> {
+    fn key(&mut self, tree: &mut Tree<'_>) -> Step<Place> {
         if self.peek() != b'"' {
             return Err("expected a key in double quotes");
         }
-        let key = self.string()?;
+        let key = self.string(tree)?;
         if !self.take(b':') {
             return Err("expected a colon");
         }
         Ok(key)
     }
 
+    /// Of a container, it takes only the opening bracket.
     #[inline(always)]
-    fn string(&mut self) -> Step<Cow<'a, str>> {
+    fn value(&mut self, tree: &mut Tree<'_>) -> Step<(Kind, Place, u64)> {
+        let (kind, length, bits) = match self.peek() {
+            b'"' => return Ok((Kind::Text, self.string(tree)?, 0)),
+            b'{' => (Kind::Object, 1, 0),
+            b'[' => (Kind::Array, 1, 0),
+            _ => scalar(self.rest()).ok_or("expected a value")?,
+        };
+        let start = self.at;
+        self.at += length;
+        Ok((
+            kind,
+            Place {
+                start,
+                end: self.at,
+            },
+            bits,
+        ))
+    }
+
+    #[inline(always)]
+    fn string(&mut self, tree: &mut Tree<'_>) -> Step<Place> {
         self.at += 1;
         let start = self.at;
         self.at += plain_length(self.rest());
-        if self.rest().first() == Some(&b'"')
-            && let Some(text) = self.text.get(start..self.at)
-        {
+        if self.bytes.get(self.at) == Some(&b'"') {
             self.at += 1;
-            return Ok(Cow::Borrowed(text));
+            return Ok(Place {
+                start,
+                end: self.at - 1,
+            });
         }
-        self.escaped_string(start - 1).map(Cow::Owned)
+        let place;
+        (self.at, place) = escaped_string(tree, start, self.at);
+        place
     }
+}
 
-    /// Goes on from the first escape in the string whose quote is at `start`.
-    #[cold]
-    fn escaped_string(&mut self, start: usize) -> Step<String> {
-        while self.rest().first() == Some(&b'\\') {
-            self.at += 2;
-            self.at += plain_length(self.rest());
-        }
-        if self.rest().first() != Some(&b'"') {
-            return Err("a string is not closed on its line, or holds a control character");
-        }
-        self.at += 1;
-        serde_json::from_str(&self.text[start..self.at])
-            .map_err(|_| "a string has an invalid escape")
+/// Goes on from `at`, the first escape in the string that begins at `start`. Returns how far it got.
+#[cold]
+fn escaped_string(tree: &mut Tree<'_>, start: usize, mut at: usize) -> (usize, Step<Place>) {
+    let bytes = tree.input.as_bytes();
+    while bytes.get(at) == Some(&b'\\') {
+        at += 2;
+        at += plain_length(bytes.get(at..).unwrap_or_default());
     }
-
-    /// Whole numbers stay exact, since times in nanoseconds need all of their 19 digits.
-    #[inline(always)]
-    fn number(&mut self) -> Step<Content<'a>> {
-        let rest = self.rest();
-        let sign = usize::from(rest.first() == Some(&b'-'));
-        let (mut end, mut magnitude) = (sign, 0_u64);
-        while let Some(digit @ b'0'..=b'9') = rest.get(end) {
-            magnitude = magnitude
-                .wrapping_mul(10)
-                .wrapping_add(u64::from(digit - b'0'));
-            end += 1;
-        }
-        let is_whole =
-            (1..=19).contains(&(end - sign)) && !matches!(rest.get(end), Some(b'.' | b'e' | b'E'));
-        match i64::try_from(magnitude) {
-            Ok(whole) if is_whole => {
-                self.at += end;
-                Ok(Content::Integer(if sign == 1 { -whole } else { whole }))
-            }
-            _ => self.float(),
-        }
+    if bytes.get(at) != Some(&b'"') {
+        return (
+            at,
+            Err("a string is not closed on its line, or holds a control character"),
+        );
     }
+    let Ok(text) = serde_json::from_str::<String>(&tree.input[start - 1..=at]) else {
+        return (at, Err("a string has an invalid escape"));
+    };
+    let start = bytes.len() + tree.unescaped.len();
+    tree.unescaped.push_str(&text);
+    (
+        at + 1,
+        Ok(Place {
+            start,
+            end: start + text.len(),
+        }),
+    )
+}
 
-    #[inline(always)]
-    fn float(&mut self) -> Step<Content<'a>> {
-        let (number, length) =
-            fast_float2::parse_partial(self.rest()).map_err(|_| "expected a value")?;
-        let written = &self.text[self.at..self.at + length];
-        self.at += length;
-        Ok(Content::Float(number, written))
+/// The kind, length and bits of a number or a word. Whole numbers stay exact, since times in
+/// nanoseconds need all of their 19 digits.
+#[inline(always)]
+fn scalar(text: &[u8]) -> Option<(Kind, usize, u64)> {
+    let sign = usize::from(text.first() == Some(&b'-'));
+    let (mut end, mut magnitude) = (sign, 0_u64);
+    while let Some(digit @ b'0'..=b'9') = text.get(end) {
+        magnitude = magnitude
+            .wrapping_mul(10)
+            .wrapping_add(u64::from(digit - b'0'));
+        end += 1;
     }
-
-    fn word(&mut self) -> Step<Content<'a>> {
-        let (length, content) = match self.rest() {
-            [b't', b'r', b'u', b'e', ..] => (4, Content::Boolean(true)),
-            [b'f', b'a', b'l', b's', b'e', ..] => (5, Content::Boolean(false)),
-            [b'n', b'u', b'l', b'l', ..] => (4, Content::Null),
-            _ => return self.float(),
-        };
-        self.at += length;
-        Ok(content)
+    let is_whole =
+        (1..=19).contains(&(end - sign)) && !matches!(text.get(end), Some(b'.' | b'e' | b'E'));
+    match text {
+        _ if is_whole && magnitude <= i64::MAX as u64 => Some((
+            Kind::Integer,
+            end,
+            if sign == 1 {
+                magnitude.wrapping_neg()
+            } else {
+                magnitude
+            },
+        )),
+        [b't', b'r', b'u', b'e', ..] => Some((Kind::Boolean, 4, 1)),
+        [b'f', b'a', b'l', b's', b'e', ..] => Some((Kind::Boolean, 5, 0)),
+        [b'n', b'u', b'l', b'l', ..] => Some((Kind::Null, 4, 0)),
+        _ => {
+            let (number, length): (f64, _) = fast_float2::parse_partial(text).ok()?;
+            Some((Kind::Float, length, number.to_bits()))
+        }
     }
 }
 
@@ -239,16 +283,17 @@ mod tests {
                 to_value(json.get(member.key()).unwrap()),
             )
         };
-        match json.content() {
-            Content::Null => Value::Null,
-            Content::Boolean(on) => json!(on),
-            Content::Integer(whole) => json!(whole),
-            Content::Float(number, _) => json!(number),
-            Content::Text(text) => json!(text),
-            Content::Array(array) => (0..array.children)
-                .map(|at| to_value(json.item(at as usize).unwrap()))
+        match json.kind() {
+            Kind::Null => Value::Null,
+            Kind::Boolean => json!(json.as_bool()),
+            Kind::Integer => json!(json.as_i64()),
+            Kind::Float => json!(json.as_f64()),
+            Kind::Text => json!(json.as_str()),
+            Kind::Array => (0..)
+                .map_while(|index| json.item(index))
+                .map(to_value)
                 .collect(),
-            Content::Object(_) => json.members().map(member).collect(),
+            Kind::Object => json.members().map(member).collect(),
         }
     }
 
@@ -284,14 +329,14 @@ mod tests {
             } else {
                 format!("{expected:#}")
             };
-            let mut nodes = vec![];
-            assert_eq!(value(&text, &mut nodes).ok(), Some(text.len()), "{text}");
-            assert_eq!(to_value(Json::first_of(&nodes).unwrap()), expected);
+            let mut tree = Tree::default();
+            assert_eq!(value(&text, &mut tree).ok(), Some(text.len()), "{text}");
+            assert_eq!(to_value(tree.root()), expected);
 
             let start = &text[..text.floor_char_boundary(random.usize(..text.len()))];
             if !expected.is_number() {
                 assert!(
-                    value(start, &mut nodes).is_err_and(|fault| fault.may_go_on),
+                    value(start, &mut tree).is_err_and(|fault| fault.may_go_on),
                     "{start}"
                 );
             }
@@ -312,7 +357,7 @@ mod tests {
             "[1}",
             "\"\\é\"",
         ] {
-            assert!(value(text, &mut vec![]).is_err(), "{text}");
+            assert!(value(text, &mut Tree::default()).is_err(), "{text}");
         }
     }
 }

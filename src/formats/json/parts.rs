@@ -1,6 +1,6 @@
 //! The JSON forms of a name, a time, a value and a quality, which every shape of message shares.
 
-use super::tree::{Content, Json};
+use super::tree::{Json, Kind};
 use crate::formats::{Decoder, words};
 use crate::model::calendar::parse_event_time;
 use crate::model::{
@@ -13,44 +13,51 @@ use std::borrow::Cow;
 #[inline(always)]
 pub fn text<'a>(json: Option<Json<'a>>, what: &str) -> Result<Option<Cow<'a, str>>> {
     let Some(json) = json else { return Ok(None) };
-    match json.content() {
-        Content::Text(text) => Ok(Some(Cow::Borrowed(text))),
-        Content::Null => Ok(None),
-        Content::Integer(_) | Content::Float(..) => Ok(Some(json.written())),
+    match json.as_str() {
+        Some(text) => Ok(Some(Cow::Borrowed(text))),
+        None => other_text(json, what),
+    }
+}
+
+fn other_text<'a>(json: Json<'a>, what: &str) -> Result<Option<Cow<'a, str>>> {
+    match json.kind() {
+        Kind::Null => Ok(None),
+        Kind::Integer | Kind::Float => Ok(Some(json.written())),
         _ => refuse!("`{what}` must be text"),
     }
 }
 
-#[inline(always)]
 pub fn instant(decoder: &Decoder, json: Option<Json<'_>>) -> Result<Option<Timestamp>> {
     Ok(event_time(decoder, json)?.map(|time| time.millis))
 }
 
 #[inline(always)]
 pub fn event_time(decoder: &Decoder, json: Option<Json<'_>>) -> Result<Option<EventTime>> {
-    let Some(json) = json else { return Ok(None) };
-    Ok(Some(match json.content() {
-        Content::Integer(whole) => EventTime::from_epoch_integer(*whole)?,
-        Content::Float(number, _) => EventTime::from_epoch_float(*number)?,
-        Content::Text(text) => parse_event_time(text, &decoder.zones)?,
+    json.map(|json| read_time(decoder, json)).transpose()
+}
+
+fn read_time(decoder: &Decoder, json: Json<'_>) -> Result<EventTime> {
+    if let Some(whole) = json.as_i64() {
+        return EventTime::from_epoch_integer(whole);
+    }
+    match (json.as_str(), json.as_f64()) {
+        (Some(text), _) => parse_event_time(text, &decoder.zones),
+        (_, Some(number)) => EventTime::from_epoch_float(number),
         _ => refuse!("{} is not a time", excerpt(&*json.written())),
-    }))
+    }
 }
 
 /// A bare number or boolean. `null` is a number that is not finite, and so bad quality.
 #[inline(always)]
 pub fn plain_value(json: Json<'_>) -> Option<Value> {
-    match json.content() {
-        Content::Float(number, _) => Some(Value::Number(*number)),
-        Content::Integer(whole) => Some(Value::Number(*whole as f64)),
-        Content::Boolean(on) => Some(Value::Boolean(*on)),
-        Content::Null => Some(Value::Number(f64::NAN)),
-        _ => None,
+    match json.kind() {
+        Kind::Boolean => json.as_bool().map(Value::Boolean),
+        Kind::Null => Some(Value::Number(f64::NAN)),
+        _ => json.as_f64().map(Value::Number),
     }
 }
 
 /// An observation with this value and nothing else.
-#[inline(always)]
 pub fn valued(json: Option<Json<'_>>) -> Result<Observation<'static>> {
     let Some(json) = json else {
         return Ok(Observation::default());
@@ -68,21 +75,7 @@ pub fn valued(json: Option<Json<'_>>) -> Result<Observation<'static>> {
     }
 }
 
-/// An observation with this value and quality. The worse of what the two say counts.
-#[inline(always)]
-pub fn graded<'a>(
-    decoder: &Decoder,
-    value: Option<Json<'a>>,
-    quality: Option<Json<'a>>,
-) -> Result<Observation<'a>> {
-    match quality {
-        Some(quality) if !quality.is_null() => with_grade(valued(value), grade(decoder, quality)?),
-        _ => valued(value),
-    }
-}
-
 /// A device that reports a failure may send anything for a value.
-#[inline]
 pub fn with_grade<'a>(
     valued: Result<Observation<'a>>,
     grade: Grade<'a>,
@@ -98,10 +91,10 @@ pub fn with_grade<'a>(
 }
 
 fn grade<'a>(decoder: &Decoder, quality: Json<'a>) -> Result<Grade<'a>> {
-    match (quality.content(), quality.as_i64()) {
-        (Content::Text(text), _) => Grade::from_text(text, decoder.config.dialect),
-        (Content::Boolean(valid), _) => Ok(Grade::from_flag(*valid)),
-        (_, Some(code)) => Grade::from_code(code, decoder.config.dialect),
+    match (quality.as_str(), quality.as_bool(), quality.as_i64()) {
+        (Some(text), ..) => Grade::from_text(text, decoder.config.dialect),
+        (_, Some(valid), _) => Ok(Grade::from_flag(valid)),
+        (.., Some(code)) => Grade::from_code(code, decoder.config.dialect),
         _ => refuse!(
             "the quality {} is not a word, a boolean or a code",
             excerpt(&*quality.written())
@@ -109,45 +102,74 @@ fn grade<'a>(decoder: &Decoder, quality: Json<'a>) -> Result<Grade<'a>> {
     }
 }
 
-/// When something was measured and when it arrived, as its message spells them.
-#[derive(Clone, Copy)]
-pub struct Stamps<'a> {
+/// Where a message has each part of an observation.
+#[derive(Clone, Copy, Default)]
+pub struct Parts<'a> {
+    pub value: Option<Json<'a>>,
+    pub quality: Option<Json<'a>>,
     pub time: Option<Json<'a>>,
     pub received: Option<Json<'a>>,
 }
 
-/// Stamps an observation and sends it. If any part of it could not be read, its channel turns bad
-/// instead, and the cause is returned.
-#[inline(always)]
-pub fn send(
-    decoder: &Decoder,
-    name: Name<'_>,
-    observation: Result<Observation<'_>>,
-    stamps: Stamps<'_>,
-    sink: &mut dyn Sink,
-) -> Result<()> {
-    let time = event_time(decoder, stamps.time);
-    let received = instant(decoder, stamps.received);
-    match (observation, time, received) {
-        (Ok(observation), Ok(time), Ok(received)) => {
+impl<'a> Parts<'a> {
+    /// If any part cannot be read, the channel turns bad instead, and the cause is returned.
+    #[inline(always)]
+    pub fn send(&self, decoder: &Decoder, name: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
+        // Most are a time and a number, and are made in place.
+        if let Self {
+            value: Some(value),
+            quality: None,
+            time: Some(time),
+            received: None,
+        } = *self
+            && let Some(value) = plain_value(value)
+            && let Ok(time) = read_time(decoder, time)
+        {
             sink.observe(
                 name,
                 Observation {
-                    time,
-                    received,
-                    ..observation
+                    time: Some(time),
+                    value: Some(value),
+                    ..Observation::default()
                 },
             );
-            Ok(())
+            return Ok(());
         }
-        (observation, time, received) => {
-            let failure = Observation {
-                received: received.clone().unwrap_or_default(),
-                ..Observation::unreadable(time.clone().unwrap_or_default())
-            };
-            sink.observe(name, failure);
-            observation.and(time).and(received).map(drop)
+        self.stamp_and_send(decoder, name, self.graded(decoder), sink)
+    }
+
+    /// Its value and quality. The worse of what the two say counts.
+    pub fn graded(&self, decoder: &Decoder) -> Result<Observation<'a>> {
+        match self.quality {
+            Some(quality) if !quality.is_null() => {
+                with_grade(valued(self.value), grade(decoder, quality)?)
+            }
+            _ => valued(self.value),
         }
+    }
+
+    /// As [`Self::send`], for an observation that lacks only its times.
+    pub fn stamp_and_send(
+        &self,
+        decoder: &Decoder,
+        name: Name<'_>,
+        mut observation: Result<Observation<'_>>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        let time = event_time(decoder, self.time);
+        let received = instant(decoder, self.received);
+        if let (Ok(observation), Ok(time), Ok(received)) = (&mut observation, &time, &received) {
+            observation.time = *time;
+            observation.received = *received;
+            sink.observe(name, std::mem::take(observation));
+            return Ok(());
+        }
+        let failure = Observation {
+            received: received.clone().unwrap_or_default(),
+            ..Observation::unreadable(time.clone().unwrap_or_default())
+        };
+        sink.observe(name, failure);
+        observation.and(time).and(received).map(drop)
     }
 }
 

@@ -6,6 +6,7 @@ use crate::formats::Decoder;
 use crate::model::{Name, Result, Sink};
 use crate::refuse;
 
+#[inline]
 pub fn read(
     decoder: &mut Decoder,
     message: Json<'_>,

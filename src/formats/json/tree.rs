@@ -1,162 +1,218 @@
-//! A parsed message: its nodes in one flat list, with text borrowed from the input.
+//! A parsed message: its nodes in one flat list, each pointing into the input for its text.
 
 use crate::model::{order, same_bytes};
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
 /// Looking through this many children is quicker than indexing them.
-const MOST_SCANNED: usize = 32;
+pub const MOST_SCANNED: usize = 32;
 
-pub struct Node<'a> {
-    /// Empty unless it is a member of an object.
-    pub key: Cow<'a, str>,
-    pub content: Content<'a>,
-}
-
-pub enum Content<'a> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
     Null,
-    Boolean(bool),
-    Integer(i64),
-    /// With its spelling, which a name or an id must keep.
-    Float(f64, &'a str),
-    Text(Cow<'a, str>),
-    Array(Container<'a>),
-    Object(Container<'a>),
+    Boolean,
+    Integer,
+    Float,
+    Text,
+    Array,
+    Object,
 }
 
-pub struct Container<'a> {
-    pub written: &'a str,
-    /// How many nodes follow that belong to it, at any depth.
-    pub descendants: u32,
-    pub children: u32,
-    /// Where its children are, ordered by key. It is made when a wide one is first searched.
-    pub index: OnceCell<Box<[u32]>>,
+/// Where some text is. Places past the end of the input are in [`Tree::unescaped`].
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub start: usize,
+    pub end: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub kind: Kind,
+    /// Empty unless it is a member of an object.
+    pub key: Place,
+    /// Of a string, what is between its quotes. Of anything else, all of it.
+    pub text: Place,
+    /// The position of the node after it and all that it holds.
+    pub next: usize,
+    /// A number's or a boolean's bits, or how many children it has.
+    pub bits: u64,
+}
+
+/// It is filled again for each message, which spares allocations.
+#[derive(Default)]
+pub struct Tree<'a> {
+    pub input: &'a str,
+    pub nodes: Vec<Node>,
+    pub unescaped: String,
+    /// For each container with many children, by its position: theirs, ordered by key. That order is
+    /// worked out when it is first searched.
+    pub indexes: Vec<(usize, OnceCell<Vec<usize>>)>,
+}
+
+impl Tree<'_> {
+    #[inline(always)]
+    pub fn root(&self) -> Json<'_> {
+        self.at(0)
+    }
+
+    #[inline(always)]
+    fn at(&self, position: usize) -> Json<'_> {
+        Json {
+            tree: self,
+            node: &self.nodes[position],
+        }
+    }
+
+    #[inline(always)]
+    fn text(&self, place: Place) -> &str {
+        self.input
+            .get(place.start..place.end)
+            .unwrap_or_else(|| self.unescaped_text(place))
+    }
+
+    #[cold]
+    fn unescaped_text(&self, place: Place) -> &str {
+        &self.unescaped[place.start - self.input.len()..place.end - self.input.len()]
+    }
 }
 
 /// One value, with all that it holds.
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
-    node: &'a Node<'a>,
-    descendants: &'a [Node<'a>],
+    tree: &'a Tree<'a>,
+    node: &'a Node,
 }
 
 #[derive(Clone)]
-pub struct Children<'a>(&'a [Node<'a>]);
+pub struct Children<'a> {
+    tree: &'a Tree<'a>,
+    position: usize,
+    end: usize,
+}
 
 impl<'a> Iterator for Children<'a> {
     type Item = Json<'a>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Json<'a>> {
-        let (node, rest) = self.0.split_first()?;
-        let count = match &node.content {
-            Content::Array(inner) | Content::Object(inner) => inner.descendants as usize,
-            _ => 0,
-        };
-        let descendants;
-        (descendants, self.0) = rest.split_at_checked(count)?;
-        Some(Json { node, descendants })
+        if self.position >= self.end {
+            return None;
+        }
+        let child = self.tree.at(self.position);
+        self.position = child.node.next;
+        Some(child)
     }
 }
 
 impl<'a> Json<'a> {
-    /// The value that starts at the first of `nodes`.
     #[inline(always)]
-    pub fn first_of(nodes: &'a [Node<'a>]) -> Option<Self> {
-        Children(nodes).next()
+    pub fn kind(self) -> Kind {
+        self.node.kind
     }
 
-    #[inline(always)]
     pub fn key(self) -> &'a str {
-        &self.node.key
+        self.tree.text(self.node.key)
     }
 
+    /// As [`Self::key`], and quicker.
     #[inline(always)]
-    pub fn content(self) -> &'a Content<'a> {
-        &self.node.content
+    pub fn key_bytes(self) -> &'a [u8] {
+        let Place { start, end } = self.node.key;
+        self.tree
+            .input
+            .as_bytes()
+            .get(start..end)
+            .unwrap_or_else(|| self.key().as_bytes())
     }
 
     #[inline(always)]
     pub fn is_null(self) -> bool {
-        matches!(self.content(), Content::Null)
+        self.kind() == Kind::Null
     }
 
     #[inline(always)]
     pub fn is_object(self) -> bool {
-        matches!(self.content(), Content::Object(_))
+        self.kind() == Kind::Object
     }
 
     #[inline(always)]
     pub fn is_array(self) -> bool {
-        matches!(self.content(), Content::Array(_))
+        self.kind() == Kind::Array
     }
 
     #[inline(always)]
     pub fn as_str(self) -> Option<&'a str> {
-        match self.content() {
-            Content::Text(text) => Some(text),
-            _ => None,
+        if self.kind() == Kind::Text {
+            Some(self.tree.text(self.node.text))
+        } else {
+            None
         }
     }
 
+    #[inline(always)]
     pub fn as_bool(self) -> Option<bool> {
-        match self.content() {
-            Content::Boolean(on) => Some(*on),
-            _ => None,
-        }
+        (self.kind() == Kind::Boolean).then_some(self.node.bits != 0)
     }
 
+    #[inline(always)]
     pub fn as_f64(self) -> Option<f64> {
-        match self.content() {
-            Content::Integer(whole) => Some(*whole as f64),
-            Content::Float(number, _) => Some(*number),
+        match self.kind() {
+            Kind::Float => Some(f64::from_bits(self.node.bits)),
+            Kind::Integer => Some(self.node.bits as i64 as f64),
             _ => None,
         }
     }
 
     /// Also takes `192.0`.
+    #[inline(always)]
     pub fn as_i64(self) -> Option<i64> {
-        match self.content() {
-            Content::Integer(whole) => Some(*whole),
-            Content::Float(number, _) => {
-                Some(*number as i64).filter(|whole| *whole as f64 == *number)
-            }
-            _ => None,
+        match self.kind() {
+            Kind::Integer => Some(self.node.bits as i64),
+            _ => self
+                .as_f64()
+                .filter(|number| *number as i64 as f64 == *number)
+                .map(|number| number as i64),
         }
     }
 
     /// None unless it is an object.
     #[inline(always)]
     pub fn members(self) -> Children<'a> {
-        Children(if self.is_object() {
-            self.descendants
-        } else {
-            &[]
-        })
+        self.children_if(self.is_object())
     }
 
     /// None unless it is an array.
     #[inline(always)]
     pub fn items(self) -> Children<'a> {
-        Children(if self.is_array() {
-            self.descendants
-        } else {
-            &[]
-        })
+        self.children_if(self.is_array())
+    }
+
+    #[inline(always)]
+    fn children_if(self, is_wanted: bool) -> Children<'a> {
+        let end = if is_wanted { self.node.next } else { 0 };
+        Children {
+            tree: self.tree,
+            position: self.position() + 1,
+            end,
+        }
+    }
+
+    #[inline(always)]
+    fn position(self) -> usize {
+        self.tree
+            .nodes
+            .element_offset(self.node)
+            .unwrap_or_default()
     }
 
     /// Of two members with one key, the later counts, as in JavaScript.
-    #[inline]
     pub fn get(self, key: &str) -> Option<Self> {
-        let Content::Object(object) = self.content() else {
-            return None;
-        };
-        if object.children as usize > MOST_SCANNED {
-            return self.search(object, key);
+        if self.is_object() && self.node.bits > MOST_SCANNED as u64 {
+            return self.search(key);
         }
         let mut found = None;
         for member in self.members() {
-            if same_bytes(member.key().as_bytes(), key.as_bytes()) {
+            if same_bytes(member.key_bytes(), key.as_bytes()) {
                 found = Some(member);
             }
         }
@@ -164,55 +220,42 @@ impl<'a> Json<'a> {
     }
 
     /// A member that is there and not null.
-    #[inline]
     pub fn given(self, key: &str) -> Option<Self> {
         self.get(key).filter(|member| !member.is_null())
     }
 
-    pub fn item(self, position: usize) -> Option<Self> {
-        match self.content() {
-            Content::Array(array) if position > MOST_SCANNED => {
-                self.child_at(*self.index(array).get(position)?)
-            }
-            _ => self.items().nth(position),
+    pub fn item(self, index: usize) -> Option<Self> {
+        if self.is_array() && index > MOST_SCANNED {
+            return Some(self.tree.at(*self.index()?.get(index)?));
         }
+        self.items().nth(index)
     }
 
-    fn search(self, object: &'a Container<'a>, key: &str) -> Option<Self> {
-        let index = self.index(object);
-        let end = index.partition_point(|place| *self.descendants[*place as usize].key <= *key);
-        let member = self.child_at(index[end.checked_sub(1)?])?;
-        (member.key() == key).then_some(member)
+    #[cold]
+    fn search(self, key: &str) -> Option<Self> {
+        let index = self.index()?;
+        let end = index.partition_point(|position| self.tree.at(*position).key() <= key);
+        Some(self.tree.at(index[end.checked_sub(1)?])).filter(|member| member.key() == key)
     }
 
-    fn child_at(self, place: u32) -> Option<Self> {
-        Self::first_of(&self.descendants[place as usize..])
+    fn index(self) -> Option<&'a [usize]> {
+        let indexes = &self.tree.indexes;
+        let slot = indexes
+            .binary_search_by_key(&self.position(), |(position, _)| *position)
+            .ok()?;
+        let make = || {
+            let mut positions: Vec<_> = self.children_if(true).map(Self::position).collect();
+            order::sort_by_key(&mut positions, |position| self.tree.at(*position).key());
+            positions
+        };
+        Some(indexes[slot].1.get_or_init(make))
     }
 
-    fn index(self, container: &'a Container<'a>) -> &'a [u32] {
-        container.index.get_or_init(|| {
-            let mut places = vec![];
-            let mut next = 0;
-            for child in Children(self.descendants) {
-                places.push(next);
-                next += 1 + child.descendants.len() as u32;
-            }
-            order::sort_by_key(&mut places, |place| {
-                (&self.descendants[*place as usize].key, *place)
-            });
-            places.into()
-        })
-    }
-
-    /// As JSON text.
+    /// As JSON text. A number keeps its spelling, which a name or an id must.
     pub fn written(self) -> Cow<'a, str> {
-        match self.content() {
-            Content::Null => "null".into(),
-            Content::Boolean(on) => on.to_string().into(),
-            Content::Integer(whole) => whole.to_string().into(),
-            Content::Float(_, written) => (*written).into(),
-            Content::Text(text) => format!("{text:?}").into(),
-            Content::Array(inner) | Content::Object(inner) => inner.written.into(),
+        match self.as_str() {
+            Some(text) => format!("{text:?}").into(),
+            None => self.tree.text(self.node.text).into(),
         }
     }
 }
