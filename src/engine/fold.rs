@@ -7,8 +7,8 @@ use super::staging::{DeferredBatch, Staged};
 use super::staleness::StalenessTimers;
 use super::{Inbox, Receipt};
 use crate::gate::{Context, Gate};
-use crate::model::{ChannelId, Delivery, Event, NameTable, Timestamp};
-use crate::series::{Changes, Origin, SeriesSet, Version};
+use crate::model::{ChannelId, Delivery, Event, NameTable, PromptNumbers, Timestamp};
+use crate::series::{Changes, Origin, Point, SeriesSet, Tag, Version};
 use std::collections::VecDeque;
 
 pub(crate) struct Fold {
@@ -157,14 +157,79 @@ impl Fold {
         staged.batch.push(version);
     }
 
+    /// As [`Self::stage`], for as many of `numbers` as can be deferred. Returns how many that is.
+    #[inline(never)]
+    pub(super) fn defer_run(
+        &mut self,
+        gates: &[Gate],
+        numbers: &PromptNumbers<'_>,
+        delivery: Delivery,
+    ) -> usize {
+        let Some(quiet_until) = self.quiet_until(gates) else {
+            return 0;
+        };
+        let mut numbers_left = numbers.iter().peekable();
+        let mut count = 0;
+        while let Some(&(position, ..)) = numbers_left.peek() {
+            let Some(known) = self.names.find(numbers.names.get(position)) else {
+                break;
+            };
+            let id = self.named_channels[known];
+            self.series.note_delivery(id, delivery);
+            let Some(staged) = self.staged.get_mut(id.index()) else {
+                break;
+            };
+            let (channel, before) = (self.series.channel(id), staged.batch.len());
+            let mut now = self.now;
+            while let Some((_, time, number)) = numbers_left.next_if(|next| next.0 == position) {
+                let version = Version::plain(Point {
+                    time,
+                    received: time,
+                    level: number + 0.0,
+                    tag: Tag::default(),
+                });
+                if !(now..=quiet_until).contains(&time)
+                    || channel.is_invalid(number)
+                    || !staged.may_defer(channel, &version)
+                {
+                    self.now = now;
+                    return count + self.note_deferred(id, before);
+                }
+                staged.defer(version);
+                now = time;
+            }
+            self.now = now;
+            count += self.note_deferred(id, before);
+        }
+        count
+    }
+
+    /// Returns how many a channel has staged since it had `before`.
+    #[inline(always)]
+    fn note_deferred(&mut self, id: ChannelId, before: usize) -> usize {
+        let added = self.staged[id.index()].batch.len() - before;
+        if before == 0 && added > 0 {
+            self.staged_channels.push(id);
+        }
+        added
+    }
+
+    /// Up to when the clock may move with nothing folded. `None` if something is waiting to be.
+    #[inline(always)]
+    fn quiet_until(&self, gates: &[Gate]) -> Option<Timestamp> {
+        let next_timeout = || {
+            gates
+                .iter()
+                .map(Gate::next_timeout)
+                .fold(Timestamp::MAX, Timestamp::min)
+        };
+        (!self.has_news && self.changes.is_empty()).then(next_timeout)
+    }
+
     #[inline(always)]
     fn may_defer(&self, gates: &[Gate], id: ChannelId, version: &Version) -> bool {
         let received = version.point.received;
-        let is_quiet = || {
-            !self.has_news
-                && self.changes.is_empty()
-                && gates.iter().all(|gate| received <= gate.next_timeout())
-        };
+        let is_quiet = || Some(received) <= self.quiet_until(gates);
         self.staged
             .get(id.index())
             .is_some_and(|staged| staged.may_defer(self.series.channel(id), version))

@@ -3,8 +3,8 @@
 use super::Fold;
 use crate::gate::Gate;
 use crate::model::{
-    ChannelId, Delivery, EventTime, Grade, Input, LONGEST_NAME, Name, Observation, Quality, Result,
-    Scope, Sink, Timestamp, Value, excerpt,
+    ChannelId, Delivery, EventTime, Grade, Input, LONGEST_NAME, Name, Observation, PromptNumbers,
+    Quality, Result, Scope, Sink, Timestamp, Value, excerpt,
 };
 use crate::refuse;
 use crate::series::{Heartbeat, Origin, Point, SessionEdge, SkipKind, Tag, Version};
@@ -206,6 +206,36 @@ impl<'a> Intake<'a> {
         }
     }
 
+    #[inline(always)]
+    fn observe_own(&mut self, name: Name<'_>, mut observation: Observation<'_>) {
+        if let Some(id) = observation.id.as_ref().filter(|id| id.len() > LONGEST_NAME) {
+            return self.reject(format!("an `id` is limited to {LONGEST_NAME} bytes"), id);
+        }
+        let received = self.arrival(observation.received);
+        let channel = match self.resolve(name, received) {
+            Ok(channel) => channel,
+            Err(cause) => return self.reject(cause, name.short()),
+        };
+        if let Some(Value::Number(number)) = observation.value
+            && self.fold.series.channel(channel).is_invalid(number)
+        {
+            observation.grade = Grade::named(Quality::Bad, "Invalid");
+        }
+        let origin = if observation.snapshot {
+            Origin::Snapshot
+        } else {
+            self.origin
+        };
+        let time = self.fold.series.time_of(channel, &observation, received);
+        let version = self.fold.series.pack(channel, observation, time, received);
+        if let Some(kind) = self.fold.series.clock_fault(time.millis, received) {
+            return self.set_aside(channel, kind, version.point);
+        }
+        self.fold.series.note_delivery(channel, self.delivery);
+        self.fold.stage(self.gates, channel, version, origin);
+        self.fold.receipt.accepted += 1;
+    }
+
     /// Applies an observation to the channels in its scope, and adds no channel.
     #[inline(never)]
     fn observe_in_scope(&mut self, name: Name<'_>, observation: Observation<'_>) {
@@ -329,37 +359,41 @@ impl<'a> Intake<'a> {
 }
 
 impl Sink for Intake<'_> {
+    fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
+        match observation.scope {
+            Scope::Channel => self.observe_own(name, observation),
+            _ => self.observe_in_scope(name, observation),
+        }
+    }
+
     #[inline]
-    fn observe(&mut self, name: Name<'_>, mut observation: Observation<'_>) {
-        if observation.scope != Scope::Channel {
-            return self.observe_in_scope(name, observation);
+    fn observe_value(
+        &mut self,
+        name: Name<'_>,
+        time: EventTime,
+        value: Value,
+        received: Option<Timestamp>,
+    ) {
+        self.observe_own(
+            name,
+            Observation {
+                time: Some(time),
+                value: Some(value),
+                received,
+                ..Observation::default()
+            },
+        );
+    }
+
+    #[inline]
+    fn observe_prompt(&mut self, numbers: PromptNumbers<'_>) -> usize {
+        // Only a recording's own stamps may move the clock.
+        if self.now.is_some() || self.origin != Origin::Live {
+            return 0;
         }
-        if let Some(id) = observation.id.as_ref().filter(|id| id.len() > LONGEST_NAME) {
-            return self.reject(format!("an `id` is limited to {LONGEST_NAME} bytes"), id);
-        }
-        let received = self.arrival(observation.received);
-        let channel = match self.resolve(name, received) {
-            Ok(channel) => channel,
-            Err(cause) => return self.reject(cause, name.short()),
-        };
-        if let Some(Value::Number(number)) = observation.value
-            && self.fold.series.channel(channel).is_invalid(number)
-        {
-            observation.grade = Grade::named(Quality::Bad, "Invalid");
-        }
-        let origin = if observation.snapshot {
-            Origin::Snapshot
-        } else {
-            self.origin
-        };
-        let time = self.fold.series.time_of(channel, &observation, received);
-        let version = self.fold.series.pack(channel, observation, time, received);
-        if let Some(kind) = self.fold.series.clock_fault(time.millis, received) {
-            return self.set_aside(channel, kind, version.point);
-        }
-        self.fold.series.note_delivery(channel, self.delivery);
-        self.fold.stage(self.gates, channel, version, origin);
-        self.fold.receipt.accepted += 1;
+        let count = self.fold.defer_run(self.gates, &numbers, self.delivery);
+        self.fold.receipt.accepted += count as u64;
+        count
     }
 
     fn take(&mut self, input: Input) {

@@ -5,7 +5,8 @@ use crate::engine::{Intake, Judge};
 use crate::formats::{Decoder, Publication};
 use crate::link::is_step;
 use crate::model::{
-    Batch, Config, Duration, Error, Input, Name, Observation, Result, Sink, Timestamp,
+    Batch, Config, Duration, Error, EventTime, Input, Name, Observation, Result, Sink, Timestamp,
+    Value,
 };
 use crate::refuse;
 
@@ -49,17 +50,37 @@ struct PlantSink<'a> {
     settings: Vec<(Input, Batch)>,
 }
 
+impl PlantSink<'_> {
+    #[inline(always)]
+    fn note_time(&mut self, time: EventTime) {
+        self.old_observations += u64::from(self.now - time.millis > BACKLOG_AGE);
+    }
+}
+
 impl Sink for PlantSink<'_> {
     #[inline]
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
         if let Some((_, later)) = self.settings.last_mut() {
             return later.observe(name, observation);
         }
-        let is_old = observation
-            .time
-            .is_some_and(|time| self.now - time.millis > BACKLOG_AGE);
-        self.old_observations += u64::from(is_old);
+        if let Some(time) = observation.time {
+            self.note_time(time);
+        }
         self.intake.observe(name, observation);
+    }
+
+    fn observe_value(
+        &mut self,
+        name: Name<'_>,
+        time: EventTime,
+        value: Value,
+        received: Option<Timestamp>,
+    ) {
+        if let Some((_, later)) = self.settings.last_mut() {
+            return later.observe_value(name, time, value, received);
+        }
+        self.note_time(time);
+        self.intake.observe_value(name, time, value, received);
     }
 
     fn take(&mut self, input: Input) {

@@ -93,6 +93,12 @@ where
         for (key, field) in self.fields.clone() {
             match field {
                 _ if qualifiers > 0 && qualifier(key, field, dialect).is_some() => {}
+                Field::Value(value)
+                    if qualifiers == 0
+                        && let Some(time) = time =>
+                {
+                    sink.observe_value(Name::new(source, key), time, value, None);
+                }
                 Field::Value(value) => {
                     sink.observe(
                         Name::new(source, key),

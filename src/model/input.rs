@@ -3,7 +3,7 @@
 //! What passes between a Freshgate server and its pages is another type, in `sync`, which no
 //! decoder produces.
 
-use super::{EventTime, Grade, Quality, Timestamp, excerpt};
+use super::{EventTime, Grade, PromptNumbers, Quality, Timestamp, excerpt};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
@@ -274,6 +274,33 @@ impl Input {
 pub trait Sink {
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>);
     fn take(&mut self, input: Input);
+
+    /// Takes some of the first of these, where that is quicker than one at a time, and returns how many.
+    #[inline]
+    fn observe_prompt(&mut self, _numbers: PromptNumbers<'_>) -> usize {
+        0
+    }
+
+    /// As [`Self::observe`], for a good value with a time and nothing else. Most are such, and a
+    /// sink that knows it can skip most of its checks.
+    #[inline]
+    fn observe_value(
+        &mut self,
+        name: Name<'_>,
+        time: EventTime,
+        value: Value,
+        received: Option<Timestamp>,
+    ) {
+        self.observe(
+            name,
+            Observation {
+                time: Some(time),
+                value: Some(value),
+                received,
+                ..Observation::default()
+            },
+        );
+    }
 }
 
 /// How a message reached us, which decides whether its like is lost while nobody listens.

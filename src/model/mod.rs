@@ -29,7 +29,7 @@ pub(crate) use names::NameTable;
 pub use quality::{Dialect, Grade, Quality};
 pub use reading::{Gap, GapReason, Reading, State};
 pub(crate) use recording::is_failure_code;
-pub use recording::{Recording, Replay};
+pub use recording::{PromptNumbers, Recording, Replay};
 pub use spans::{Span, SpanSet};
 pub use text::{count_of, excerpt, grouped};
 pub use time::{Duration, EventTime, Instant, Timestamp};

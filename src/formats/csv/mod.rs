@@ -2,6 +2,7 @@
 
 mod layout;
 mod numbers;
+mod plain;
 mod plan;
 mod records;
 mod row;
@@ -148,6 +149,11 @@ impl Reader {
                 let is_cut_short =
                     rest.is_empty() && is_last && !matches!(text.last(), Some(b'\n' | b'\r'));
                 self.rows.read(&record, is_cut_short, decoder, recording);
+            }
+            if !self.rows.plan.plain_steps.is_empty() {
+                self.records.line +=
+                    self.rows
+                        .read_plain(&mut rest, self.separator, &decoder.zones, recording);
             }
         }
         if is_last {

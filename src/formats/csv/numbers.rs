@@ -69,28 +69,20 @@ pub struct Style {
 }
 
 impl Style {
-    /// A number with no grouping and no unit.
-    #[inline(always)]
-    pub fn read_plain(&self, cell: &[u8]) -> Option<f64> {
-        if self.decimal == '.' {
-            fast_float2::parse(cell).ok()
-        } else {
-            with_decimal_comma(cell)
-        }
-    }
-
     pub fn read(&self, cell: &[u8]) -> Option<Value> {
-        self.read_plain(cell).map(Value::Number).or_else(|| {
-            let text = str::from_utf8(cell).ok()?.trim_matches('"');
-            let (number, unit) = split_unit(text);
-            let number = || match unit {
-                "" => parse(number, self.decimal),
-                _ => units::convert(parse(number, self.decimal)?, unit, &self.suffix),
-            };
-            words::boolean(text)
-                .map(Value::Boolean)
-                .or_else(|| number().map(Value::Number))
-        })
+        read_plain(cell, self.decimal)
+            .map(Value::Number)
+            .or_else(|| {
+                let text = str::from_utf8(cell).ok()?.trim_matches('"');
+                let (number, unit) = split_unit(text);
+                let number = || match unit {
+                    "" => parse(number, self.decimal),
+                    _ => units::convert(parse(number, self.decimal)?, unit, &self.suffix),
+                };
+                words::boolean(text)
+                    .map(Value::Boolean)
+                    .or_else(|| number().map(Value::Number))
+            })
     }
 
     /// Says why a cell could not be read.
@@ -107,7 +99,16 @@ impl Style {
     }
 }
 
-#[inline]
+/// A number with no grouping and no unit.
+#[inline(always)]
+pub fn read_plain(cell: &[u8], decimal: char) -> Option<f64> {
+    if decimal == '.' {
+        fast_float2::parse(cell).ok()
+    } else {
+        with_decimal_comma(cell)
+    }
+}
+
 fn with_decimal_comma(cell: &[u8]) -> Option<f64> {
     let mut buffer = [0; 32];
     let copy = buffer.get_mut(..cell.len())?;

@@ -1,6 +1,8 @@
 //! Which cell of a row holds what, and how a value column's cells are read.
 
 use super::layout::{Role, Series};
+use super::numbers;
+use super::plain::Step;
 use super::records::Record;
 use super::time::{self, Part};
 use crate::formats::words;
@@ -22,6 +24,8 @@ pub struct Plan {
     pub source: Vec<usize>,
     pub channel: Vec<usize>,
     pub series: Vec<Column>,
+    /// For each column. Empty until rows can be read the quick way.
+    pub plain_steps: Vec<Step>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -83,6 +87,49 @@ impl Plan {
         plan
     }
 
+    /// Rows can be read the quick way once no column qualifies another, each series has held a
+    /// number, and no unit is left to announce.
+    pub fn note_whether_plain(&mut self, missing: &[String]) {
+        let is_plain = |column: &Column| {
+            let has_unit_to_announce = column.series.unit.is_some() && !column.is_described;
+            column.quality.is_none() && column.series.is_numeric && !has_unit_to_announce
+        };
+        let qualifiers = [
+            self.zone,
+            self.milliseconds,
+            self.revision,
+            self.id,
+            self.received,
+            self.unit,
+        ];
+        let has_plain_names = self.source.len() <= 1
+            && (self.channel.is_empty() || self.channel.len() == 1 && self.series.len() == 1);
+        let has_plain_layout = has_plain_names
+            && qualifiers == [None; 6]
+            && self.time_parts.is_empty()
+            && !self.series.is_empty();
+        if !self.plain_steps.is_empty()
+            || !has_plain_layout
+            || !missing.is_empty()
+            || !self.series.iter().all(is_plain)
+        {
+            return;
+        }
+        let names = self
+            .source
+            .iter()
+            .map(|index| (*index, Step::Source))
+            .chain(self.channel.iter().map(|index| (*index, Step::Channel)));
+        let numbers = self
+            .series
+            .iter()
+            .map(|column| (column.index, Step::Number(column.series.style.decimal)));
+        self.plain_steps = vec![Step::Skip; self.width];
+        for (index, step) in names.chain(numbers).chain([(self.time, Step::Time)]) {
+            self.plain_steps[index] = step;
+        }
+    }
+
     /// The row's time as one text, where it is spread over several cells.
     #[inline(always)]
     pub fn time_text<'a>(&self, record: &Record<'a>, joined: &'a mut Vec<u8>) -> &'a [u8] {
@@ -120,7 +167,7 @@ impl Column {
         let is_plain =
             self.quality.is_none() && self.series.is_numeric && !is_listed(cell, missing);
         if is_plain {
-            self.series.style.read_plain(cell)
+            numbers::read_plain(cell, self.series.style.decimal)
         } else {
             None
         }

@@ -81,7 +81,7 @@ impl Records {
         self.cells.clear();
         let (mut start, mut end, mut has_quotes) = (0, whole.len(), false);
         'row: for offset in (0..whole.len()).step_by(16) {
-            let mut marks = self.marks(&whole[offset..]);
+            let mut marks = marks(&whole[offset..], self.separator);
             while marks != 0 {
                 let at = offset + marks.trailing_zeros() as usize;
                 marks &= marks - 1;
@@ -128,17 +128,6 @@ impl Records {
         })
     }
 
-    /// One bit for each separator, quote and line end in the next 16 bytes.
-    #[inline(always)]
-    fn marks(&self, text: &[u8]) -> u32 {
-        let bytes =
-            u8x16::from(text.first_chunk().copied().unwrap_or_else(|| {
-                std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))
-            }));
-        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
-        (is(self.separator) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
-    }
-
     /// Returns the row's length, `Some(None)` if its quote is never closed, and `None` if more text may close it.
     #[inline(never)]
     fn unquote(&mut self, text: &[u8], is_last: bool) -> Option<Option<usize>> {
@@ -181,4 +170,29 @@ impl Records {
         });
         outcome.unwrap_or(Some(None))
     }
+}
+
+/// One bit for each separator, quote and line end in the next 16 bytes.
+#[inline(always)]
+fn marks(text: &[u8], separator: u8) -> u32 {
+    let bytes = u8x16::from(
+        text.first_chunk()
+            .copied()
+            .unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'x'))),
+    );
+    let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+    (is(separator) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
+}
+
+/// How many bytes come before the next separator, quote or line end. `None` if there is none.
+#[inline(always)]
+pub fn cell_length(text: &[u8], separator: u8) -> Option<usize> {
+    let mut offset = 0;
+    while offset < text.len() {
+        match marks(&text[offset..], separator) {
+            0 => offset += 16,
+            marks => return Some(offset + marks.trailing_zeros() as usize),
+        }
+    }
+    None
 }

@@ -33,9 +33,11 @@ pub struct Rows {
     defaults: Vec<String>,
     missing: Vec<String>,
     scratch: Scratch,
+    /// For the plain rows: one for each series.
+    pub numbers: Vec<f64>,
     /// The keys of the names whose unit has been sent.
     described: HashSet<String>,
-    repeated: RepeatedHours,
+    pub repeated: RepeatedHours,
     unreadable: u64,
 }
 
@@ -54,6 +56,7 @@ impl Rows {
                 .unwrap_or_default(),
             missing: config.csv.missing.clone().unwrap_or_default(),
             scratch: Default::default(),
+            numbers: vec![],
             described: HashSet::default(),
             repeated: RepeatedHours::default(),
             unreadable: 0,
@@ -70,6 +73,7 @@ impl Rows {
             defaults: self.defaults.clone(),
             missing: self.missing.clone(),
             scratch: Default::default(),
+            numbers: vec![],
             described: self.described.clone(),
             repeated: RepeatedHours::default(),
             unreadable: 0,
@@ -101,7 +105,7 @@ impl Rows {
         self.unreadable += earlier.unreadable;
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn read(
         &mut self,
         record: &Record<'_>,
@@ -144,7 +148,6 @@ impl Rows {
         true
     }
 
-    #[inline]
     fn read_data(
         &mut self,
         record: &Record<'_>,
@@ -264,6 +267,7 @@ impl Rows {
                 sink.suspect_failure_code(name);
             }
         }
+        plan.note_whether_plain(&self.missing);
         details.map(drop)
     }
 
@@ -432,7 +436,7 @@ fn name_in<'a>(
 }
 
 #[inline(always)]
-fn is_tidy(text: &[u8]) -> bool {
+pub fn is_tidy(text: &[u8]) -> bool {
     text.iter().all(|byte| (b' '..=b'~').contains(byte))
 }
 

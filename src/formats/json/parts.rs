@@ -123,16 +123,11 @@ impl<'a> Parts<'a> {
             received: None,
         } = *self
             && let Some(value) = plain_value(value)
-            && let Ok(time) = read_time(decoder, time)
+            && let Ok(time) = time
+                .as_i64()
+                .map_or_else(|| read_time(decoder, time), EventTime::from_epoch_integer)
         {
-            sink.observe(
-                name,
-                Observation {
-                    time: Some(time),
-                    value: Some(value),
-                    ..Observation::default()
-                },
-            );
+            sink.observe_value(name, time, value, None);
             return Ok(());
         }
         self.stamp_and_send(decoder, name, self.graded(decoder), sink)

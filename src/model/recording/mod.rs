@@ -7,13 +7,13 @@ mod replay;
 mod row;
 
 pub(crate) use failure_codes::is_failure_code;
-pub use replay::Replay;
+pub use replay::{PromptNumbers, Replay};
 
 use super::config::DurationText;
 use super::rhythm::{self, OPENING_STEPS};
 use super::{
-    Config, Duration, Error, Input, Name, NameTable, Observation, Result, Scope, Sink, Span,
-    Timestamp, order,
+    Config, Duration, Error, EventTime, Input, Name, NameTable, Observation, Result, Scope, Sink,
+    Span, Timestamp, order,
 };
 use crate::refuse;
 use row::{Extra, Row};
@@ -222,6 +222,15 @@ impl Recording {
         }
     }
 
+    /// Adds a good number that arrived at its own time.
+    #[inline(always)]
+    pub(crate) fn add_number(&mut self, name: Name<'_>, time: EventTime, number: f64) {
+        let position = self.position_of(name);
+        self.openings[position].note(time.millis);
+        self.observations += 1;
+        self.push(Row::of_number(position, time, number));
+    }
+
     #[inline(always)]
     fn position_of(&mut self, name: Name<'_>) -> usize {
         let position = self.names.position_of(name);
@@ -264,7 +273,7 @@ impl Recording {
 }
 
 impl Sink for Recording {
-    #[inline(always)]
+    #[inline]
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
         if observation.scope != Scope::Channel {
             return self.keep_failure(name, observation);

@@ -1,7 +1,8 @@
 //! Plays a recording back, merging its blocks by arrival.
 
+use super::row::Row;
 use super::{REJECTIONS_KEPT, Recording};
-use crate::model::{Input, Sink, Timestamp};
+use crate::model::{Input, NameTable, Sink, Timestamp};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -11,6 +12,32 @@ struct Head {
     received: Timestamp,
     block: usize,
     row: usize,
+}
+
+/// After a sink has taken none at once, it is not asked again for this many rows.
+const ROWS_BEFORE_RETRY: usize = 8;
+
+/// A run of good numbers that each arrived at its own time, in order.
+pub struct PromptNumbers<'a> {
+    pub names: &'a NameTable,
+    rows: &'a [Row],
+    /// The run ends before the first row that is not earlier.
+    end: Timestamp,
+}
+
+impl PromptNumbers<'_> {
+    /// Each with the position of its name, and its time.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Timestamp, f64)> {
+        let end = self.end;
+        self.rows.iter().map_while(move |row| {
+            Some((
+                row.name(),
+                row.time,
+                row.prompt_number().filter(|_| row.time < end)?,
+            ))
+        })
+    }
 }
 
 /// A position in a sealed [`Recording`].
@@ -59,7 +86,9 @@ impl Replay {
                 .heads
                 .peek()
                 .map_or((Timestamp::MAX, 0), |head| (head.0.received, head.0.block));
-            for (index, row) in recording.blocks[block].iter().enumerate().skip(first) {
+            let own = &recording.blocks[block];
+            let (mut index, mut retry_at) = (first, first);
+            while let Some(row) = own.get(index) {
                 // One arrival is kept in one piece, within reason, so that it is measured as one.
                 let is_spent =
                     played >= rows && (row.received != self.reached || played / 2 >= rows);
@@ -78,9 +107,29 @@ impl Replay {
                     }
                     break;
                 }
-                row.send(&recording.names, &recording.extras, sink);
-                self.reached = row.received;
-                played += 1;
+                let mut count = 0;
+                if index >= retry_at {
+                    let room = rows.saturating_sub(played).min(own.len() - index);
+                    let run = PromptNumbers {
+                        names: &recording.names,
+                        rows: &own[index..index + room],
+                        end: rival.0.min(until),
+                    };
+                    count = sink.observe_prompt(run);
+                    retry_at = index
+                        + if count == 0 {
+                            ROWS_BEFORE_RETRY
+                        } else {
+                            count + 1
+                        };
+                }
+                if count == 0 {
+                    row.send(&recording.names, &recording.extras, sink);
+                    count = 1;
+                }
+                index += count;
+                played += count;
+                self.reached = own[index - 1].received;
             }
         }
         false

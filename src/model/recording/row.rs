@@ -48,6 +48,18 @@ impl Row {
         })
     }
 
+    /// For a good number that arrived at its own time.
+    #[inline(always)]
+    pub fn of_number(name: usize, time: EventTime, level: f64) -> Self {
+        Self {
+            received: time.millis,
+            time: time.millis,
+            level,
+            name: name as u32,
+            detail: NUMBER | time.nanos,
+        }
+    }
+
     /// For [`Observation::unreadable`], which every line of a file with a text field has.
     pub fn unreadable(name: usize, time: EventTime, received: Timestamp) -> Self {
         Self {
@@ -61,6 +73,13 @@ impl Row {
 
     pub fn name(&self) -> usize {
         self.name as usize
+    }
+
+    /// Its value, if that is a good number that arrived at its own time, a whole millisecond.
+    #[inline(always)]
+    pub fn prompt_number(&self) -> Option<f64> {
+        (self.detail == NUMBER && self.received == self.time && self.level.is_finite())
+            .then_some(self.level)
     }
 
     /// Its value, if that is a usable number.
@@ -112,36 +131,38 @@ impl Row {
     pub fn send<S: Sink + ?Sized>(&self, names: &NameTable, extras: &[Extra], sink: &mut S) {
         let rest = self.detail & !KIND;
         let value = match self.detail & KIND {
-            NUMBER => Some(Value::Number(self.level)),
-            BOOLEAN => Some(Value::Boolean(self.level != 0.0)),
-            NO_VALUE => None,
+            NUMBER => Value::Number(self.level),
+            BOOLEAN => Value::Boolean(self.level != 0.0),
             EXTRA => return self.send_extra(names, &extras[rest as usize], sink),
-            _ => return self.send_failure(names, sink),
+            _ => return self.send_without_value(names, sink),
         };
-        let time = Some(EventTime {
+        let time = EventTime {
             millis: self.time,
             nanos: rest,
-        });
-        let observation = Observation {
+        };
+        sink.observe_value(
+            names.get(self.name as usize),
             time,
             value,
-            received: Some(self.received),
-            ..Observation::default()
-        };
-        sink.observe(names.get(self.name as usize), observation);
+            Some(self.received),
+        );
     }
 
     #[inline(never)]
-    fn send_failure<S: Sink + ?Sized>(&self, names: &NameTable, sink: &mut S) {
+    fn send_without_value<S: Sink + ?Sized>(&self, names: &NameTable, sink: &mut S) {
         let time = Some(EventTime {
             millis: self.time,
             nanos: self.detail & !KIND,
         });
         let observation = match self.detail & KIND {
             UNREADABLE => Observation::unreadable(time),
-            _ => Observation {
+            FAILURE_CODE => Observation {
                 time,
                 grade: failure_code(self.level),
+                ..Observation::default()
+            },
+            _ => Observation {
+                time,
                 ..Observation::default()
             },
         };
