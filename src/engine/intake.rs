@@ -4,7 +4,7 @@ use super::Fold;
 use crate::gate::Gate;
 use crate::model::{
     ChannelId, Delivery, EventTime, Grade, Input, LONGEST_NAME, Name, Observation, PromptNumbers,
-    Quality, Result, Scope, Sink, Timestamp, Value, excerpt,
+    Quality, Result, Scope, Sink, Span, Timestamp, Value, excerpt,
 };
 use crate::refuse;
 use crate::series::{Heartbeat, Origin, Point, SessionEdge, SkipKind, Tag, Version};
@@ -335,6 +335,13 @@ impl<'a> Intake<'a> {
                         &mut self.fold.changes,
                     ),
                 }
+            }
+            Input::Awaiting { since, until } => {
+                let received = self.arrival(None);
+                self.fold.arrive(self.gates, received);
+                self.fold
+                    .series
+                    .await_message(since, Span::new(received, until));
             }
             Input::Describe {
                 name,

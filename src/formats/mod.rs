@@ -6,6 +6,7 @@
 
 mod csv;
 mod file;
+mod inflate;
 mod json;
 mod line_protocol;
 mod mqtt;
@@ -14,6 +15,7 @@ mod telegraf;
 mod words;
 
 pub use file::{Container, FileReader};
+pub use inflate::{InflateError, inflate};
 pub use line_protocol::Precision;
 pub use mqtt::{Age, Publication};
 
@@ -51,14 +53,12 @@ struct Progress {
 impl Decoder {
     pub fn new(config: &Config, lookup: ZoneLookup) -> Result<Self> {
         let broker = config.mqtt.clone().unwrap_or_default();
-        let mut sparkplug = sparkplug::Listener::default();
-        sparkplug.may_ask_for_births = broker.rebirth;
         Ok(Self {
             zones: Zones::new(config.timezone.as_deref(), lookup)?,
             config: config.clone(),
             is_for_file: false,
             described: HashSet::default(),
-            sparkplug,
+            sparkplug: sparkplug::Listener::new(config),
             topics: mqtt::topics::Topics::new(&broker),
             replays: mqtt::Replays::default(),
             carried: mqtt::Carried::default(),
@@ -68,19 +68,26 @@ impl Decoder {
 
     /// Decodes a WebSocket frame or a request body: JSON in any known shape, or line protocol.
     pub fn frame(&mut self, frame: &[u8], sink: &mut dyn Sink) {
-        self.payload(frame, Name::default(), sink);
+        self.hear_live(sink, |decoder, sink| {
+            decoder.payload(frame, Name::default(), sink)
+        });
     }
 
     /// Decodes the body of a write to Influx's API.
     pub fn influx_write(&mut self, body: &[u8], precision: Precision, sink: &mut dyn Sink) {
-        line_protocol::read(self, content_of(body), true, Some(precision), sink);
+        self.hear_live(sink, |decoder, sink| {
+            line_protocol::read(decoder, content_of(body), true, Some(precision), sink)
+        });
     }
 
-    /// `topic` names observations that do not name themselves. Returns whether the frame was damaged.
-    fn payload(&mut self, frame: &[u8], topic: Name<'_>, sink: &mut dyn Sink) -> bool {
+    /// `topic` names observations that do not name themselves.
+    fn payload(&mut self, frame: &[u8], topic: Name<'_>, sink: &mut dyn Sink) -> Progress {
         if frame.len() > LARGEST_MESSAGE {
             sink.take(Input::rejected(too_large(), frame));
-            return true;
+            return Progress {
+                length: frame.len(),
+                is_damaged: true,
+            };
         }
         let frame = content_of(frame);
         if topic.channel.is_some()
@@ -88,13 +95,15 @@ impl Decoder {
             && let Ok(observation) = words::value_of(text.trim_matches('"'))
         {
             sink.observe(topic, observation);
-            return false;
+            return Progress {
+                length: frame.len(),
+                is_damaged: false,
+            };
         }
-        let progress = match json::is_json(frame) {
+        match json::is_json(frame) {
             true => json::Stream::default().read(self, frame, true, topic, sink),
             false => line_protocol::read(self, frame, true, None, sink),
-        };
-        progress.is_damaged
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Decoder, words};
 use crate::model::{
-    Dialect, EventTime, Grade, Name, Observation, Quality, Result, Scope, Sink, Value, order,
+    Dialect, EventTime, Grade, Name, Observation, Quality, Result, Sink, Value, order,
 };
 use crate::refuse;
 use std::borrow::Cow;
@@ -40,13 +40,13 @@ where
         let source = self.source(&mut decoder.scratch);
         let mut grade = Ok(Grade::GOOD);
         let mut revision = 0;
-        let mut may_repeat_time = false;
+        let mut is_from_opc_ua = false;
         let (mut fields, mut qualifiers) = (0, 0);
         for (key, field) in self.fields.clone() {
             fields += 1;
             match qualifier(key, field, dialect) {
                 Some(Qualifier::Quality(stated)) => grade = stated,
-                Some(Qualifier::OpcUaStatus(stated)) => (grade, may_repeat_time) = (stated, true),
+                Some(Qualifier::OpcUaStatus(stated)) => (grade, is_from_opc_ua) = (stated, true),
                 // Alone, it has nothing to revise and is a reading like any other.
                 Some(Qualifier::Revision(_)) if self.fields.clone().nth(1).is_none() => continue,
                 Some(Qualifier::Revision(stated)) => revision = stated,
@@ -61,7 +61,7 @@ where
         let time = self.time.clone().unwrap_or_default();
         let shared = match (&grade, &self.time) {
             // The failure must follow that value, not erase it.
-            (Ok(grade), Ok(_)) if grade.quality == Quality::Bad && may_repeat_time => Observation {
+            (Ok(grade), Ok(_)) if grade.quality == Quality::Bad && is_from_opc_ua => Observation {
                 time: time.map(EventTime::next),
                 grade: grade.clone(),
                 ..Observation::default()
@@ -74,21 +74,9 @@ where
             },
             _ => Observation::unreadable(time),
         };
-        if fields == qualifiers {
-            // A status with no value is about whatever its node last sent.
-            let name = Name {
-                source: Some(source),
-                channel: None,
-            };
-            let grade = shared.grade.clone().into_bad();
-            sink.observe(
-                name,
-                Observation {
-                    grade,
-                    scope: Scope::SourceWithValues,
-                    ..shared.clone()
-                },
-            );
+        // A status with no value is about whatever its node last sent. OPC UA's good one goes with a null.
+        if fields == qualifiers && (is_from_opc_ua || shared.grade.quality != Quality::Good) {
+            words::fail_source(source, shared.clone(), sink);
         }
         for (key, field) in self.fields.clone() {
             match field {
@@ -151,8 +139,12 @@ fn qualifier<'a>(key: &str, field: Field<'a>, dialect: Option<Dialect>) -> Optio
 /// `None` for a word that is no status, such as the `moderate` of air quality.
 fn quality(text: &str, dialect: Option<Dialect>) -> Option<Qualifier<'_>> {
     // The OPC UA inputs write `<text> StatusBadSensorFailure (0x808C0000)`.
-    if let Some(start) = text.rfind("0x") {
-        let code = text[start..].trim_end_matches(')');
+    let code = text
+        .rsplit('(')
+        .next()
+        .unwrap_or(text)
+        .trim_end_matches(')');
+    if code.starts_with("0x") {
         return Some(Qualifier::OpcUaStatus(Grade::from_text(
             code,
             Some(Dialect::OpcUa),

@@ -1,6 +1,6 @@
-//! Values and names that are written as words.
+//! Values and names that are written as words, and what is said where there is no value.
 
-use crate::model::{Grade, Input, Observation, Quality, Result, Sink, Value, excerpt};
+use crate::model::{Grade, Input, Name, Observation, Quality, Result, Scope, Sink, Value, excerpt};
 use crate::refuse;
 
 /// Words that only fill a table's empty cells.
@@ -56,6 +56,23 @@ pub fn failure(word: &str) -> Observation<'static> {
         grade: Grade::named(Quality::Bad, excerpt(word)),
         ..Observation::default()
     }
+}
+
+/// Turns every value of a source bad, with the status and time of `failure`.
+pub fn fail_source(source: &str, failure: Observation<'_>, sink: &mut dyn Sink) {
+    let name = Name {
+        source: Some(source),
+        channel: None,
+    };
+    let grade = failure.grade.into_bad();
+    sink.observe(
+        name,
+        Observation {
+            grade,
+            scope: Scope::SourceWithValues,
+            ..failure
+        },
+    );
 }
 
 /// Says that a field holds something that cannot be drawn.

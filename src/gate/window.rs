@@ -319,6 +319,12 @@ impl<'a> Window<'a> {
     /// When a complete window will be released, if nothing more changes.
     #[inline]
     fn release_at(&self) -> Option<Timestamp> {
+        let end = self.record.span().to;
+        Some(self.examiner.series.after_awaited(end, self.settled_at()?))
+    }
+
+    #[inline]
+    fn settled_at(&self) -> Option<Timestamp> {
         let verdict = self.verdict();
         let completed_at = verdict
             .completed_at

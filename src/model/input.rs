@@ -225,6 +225,12 @@ pub enum Input {
         is_up: bool,
         time: Timestamp,
     },
+    /// A message that was sent after `since` is missing. By `until` it will have come, or have ended
+    /// a session, so no window that it may bear on is released before that.
+    Awaiting {
+        since: Timestamp,
+        until: Timestamp,
+    },
     /// What the input itself says about a channel. The configuration overrides it.
     Describe {
         name: OwnedName,

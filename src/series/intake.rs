@@ -5,7 +5,8 @@ use super::{
     Change, Changes, Heartbeat, Origin, Point, SeriesSet, SessionEdge, SkipKind, Tag, Version,
 };
 use crate::model::{
-    ChannelId, Delivery, EventTime, Observation, Result, SourceId, Span, Timestamp, excerpt,
+    ChannelId, Delivery, Duration, EventTime, Observation, Result, SourceId, Span, Timestamp,
+    excerpt,
 };
 use crate::refuse;
 
@@ -276,6 +277,29 @@ impl SeriesSet {
             });
             self.note(|journal| journal.continuity_changed(id, session.start.time));
         }
+    }
+
+    pub fn await_message(&mut self, since: Timestamp, wait: Span) {
+        self.awaited
+            .retain(|(_, earlier)| earlier.contains(wait.from));
+        match self.awaited.last_mut() {
+            // Waits that begin close together are kept as one, so that there are never many.
+            Some((earliest, last)) if wait.from - last.from < Duration::from_millis(100) => {
+                *earliest = since.min(*earliest);
+                *last = last.hull(wait);
+            }
+            _ => self.awaited.push((since, wait)),
+        }
+    }
+
+    /// Puts off a decision about the time before `end`, if a message that may bear on it is awaited at `time`.
+    #[inline]
+    pub fn after_awaited(&self, end: Timestamp, time: Timestamp) -> Timestamp {
+        let waits = self
+            .awaited
+            .iter()
+            .filter(|(since, wait)| *since < end && wait.contains(time));
+        waits.map(|(_, wait)| wait.to).fold(time, Timestamp::max)
     }
 
     /// Takes what the input says of a channel, where the configuration is silent.

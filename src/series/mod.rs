@@ -50,6 +50,8 @@ pub(crate) struct SeriesSet {
     /// History that exists or existed, but is not in memory.
     unloaded: SpanSet,
     most_channels: usize,
+    /// For each message that is known to be missing: the time of the last before it, and the wait for it.
+    awaited: Vec<(Timestamp, Span)>,
     /// What a store has yet to be told, where there is one.
     journal: Option<Journal>,
     /// The points that the latest fold added. It is kept to spare the next an allocation.
@@ -67,6 +69,7 @@ impl SeriesSet {
             listening: Listening::default(),
             unloaded: SpanSet::default(),
             most_channels: MOST_CHANNELS,
+            awaited: vec![],
             journal: None,
             added: vec![],
         }

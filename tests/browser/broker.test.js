@@ -160,6 +160,30 @@ test("a valve that moved during a restart is never shown in its old state, and i
   await server.reads("tank/valve", 0, "live");
 });
 
+test("a value that waited in the socket through a pause does not pass as new", async (t) => {
+  const broker = await mosquitto(t);
+  const server = await subscriber(t, broker);
+  server.signal("SIGSTOP");
+  broker.publish("hall/waited", "2");
+  await sleep(3000);
+  server.signal("SIGCONT");
+  await server.catchUp();
+  assert.equal((await server.channel("hall/waited")).counts.stored, 0);
+});
+
+test("after a restart, a damaged message still ends the trust in what its topic had carried", async (t) => {
+  const broker = await mosquitto(t);
+  const server = await subscriber(t, broker, { sources: { tank: { heartbeat: "1m", mode: "on-change" } } });
+  const message = JSON.stringify({ source: "tank", channel: "valve", value: 1, time: Date.now() });
+  broker.publish("gateway/out", message);
+  await server.reads("tank/valve", 1, "live");
+  await server.restart(0);
+  await server.catchUp();
+  await server.reads("tank/valve", 1, "live");
+  broker.publish("gateway/out", message.slice(0, -9));
+  await server.reads("tank/valve", 1, "stale");
+});
+
 test("subscriptions end when their topics leave the configuration", async (t) => {
   const broker = await mosquitto(t);
   const server = await subscriber(t, broker);

@@ -28,6 +28,7 @@ export async function gate(t, config, env, extra = []) {
         (await fetch(`${server.url}/ingest?token=write`, { method: "POST", body: JSON.stringify(body) })).status,
         200,
       ),
+    signal: (name) => server.child.kill(name),
     report: async () => (await fetch(`${server.url}/report?token=read`)).json(),
     /** `meanwhile` is a number of milliseconds, or something to do. */
     async restart(meanwhile, newConfig = config) {

@@ -195,6 +195,78 @@ fn a_workbook_says_which_sheet_was_read_and_takes_a_choice() {
 }
 
 #[test]
+fn cells_of_text_follow_the_settings_and_a_merged_name_is_that_of_each_row() {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet
+        .write_row(0, 0, ["device", "time", "typed", "text"])
+        .unwrap();
+    sheet
+        .merge_range(1, 0, 2, 0, "north", &Format::new())
+        .unwrap();
+    for row in 1..3 {
+        sheet
+            .write(row, 1, format!("2026-07-03 12:0{row}"))
+            .unwrap();
+        sheet
+            .write(row, 2, 1.125)
+            .unwrap()
+            .write(row, 3, "1,234")
+            .unwrap();
+    }
+    let workbook = workbook.save_to_buffer().unwrap();
+    assert!(check(&workbook, "").unwrap_err().contains("`csv.decimal`"));
+    let report = check(&workbook, "csv.decimal = ','").unwrap();
+    let outline = |channel: &Json| {
+        format!(
+            "{} {} {}",
+            channel["id"], channel["counts"]["stored"], channel["reading"]["value"]
+        )
+    };
+    let channels: Vec<_> = report["channels"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(outline)
+        .collect();
+    assert_eq!(
+        channels,
+        ["\"north/text\" 2 1.234", "\"north/typed\" 2 1.125"]
+    );
+}
+
+#[test]
+fn the_unnamed_index_of_a_data_frame_is_a_time_or_is_left_out() {
+    let time = "(TIMESTAMP(MILLIS,true))";
+    for (columns, row) in [
+        (
+            format!(
+                "optional int64 time {time}; optional int64 a; optional int64 __index_level_0__;"
+            ),
+            [NOON, 5, 9].to_vec(),
+        ),
+        (
+            format!("optional int64 a; optional int64 __index_level_0__ {time};"),
+            [5, NOON].to_vec(),
+        ),
+    ] {
+        let mut writer = parquet_writer(&columns, Codec::SNAPPY);
+        let mut group = writer.next_row_group().unwrap();
+        row.into_iter()
+            .for_each(|cell| write_column::<Int64Type>(&mut group, [Some(cell)].into_iter()));
+        group.close().unwrap();
+        let report = check(&writer.into_inner().unwrap(), "").unwrap();
+        let [channel] = &report["channels"].as_array().unwrap()[..] else {
+            panic!("{report}")
+        };
+        assert_eq!(
+            (&channel["id"], &channel["reading"]["observedAt"]),
+            (&"a/a".into(), &NOON.into())
+        );
+    }
+}
+
+#[test]
 fn a_container_that_is_cut_short_or_unknown_is_named() {
     for bytes in [
         gzip(as_csv().as_bytes()),

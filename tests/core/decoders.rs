@@ -9,7 +9,7 @@ use freshgate::engine::{Checkpoint, Patch};
 use freshgate::formats::{Age, Decoder, FileReader};
 use freshgate::link::MqttSession;
 use freshgate::model::calendar::{Local, Utc};
-use freshgate::model::{Batch, Grade, Quality, Recording};
+use freshgate::model::{Batch, Grade, Quality, Recording, Replay};
 use freshgate::sync::{self, Opening, SyncMessage};
 use freshgate::{Config, Engine, Feed, Name, Observation, Sink, Span, Value};
 use serde_json::json;
@@ -267,7 +267,134 @@ fn a_file_reads_the_same_on_any_number_of_threads() {
     );
 }
 
-const SAMPLES: [&str; 14] = [
+#[test]
+fn plain_rows_read_the_same_the_quick_way_and_in_full() {
+    let odd_cells = [
+        "",
+        " 5",
+        "5 ",
+        "NaN",
+        "inf",
+        "-9999",
+        "\"7\"",
+        "x",
+        "1,5",
+        "1;5",
+        "é",
+        "a b",
+        "9 ",
+        "_result",
+        "#",
+        "\r",
+        "2026-07-03 12:00:00",
+    ];
+    for seed in cases(200) {
+        let mut random = Rng::with_seed(seed);
+        let layouts: [&[&str]; 4] = [
+            &["time", "a"],
+            &["a", "note", "b [m]", "time"],
+            &["tag", "time", "value"],
+            &["time", "device", "a", "b"],
+        ];
+        let layout = layouts[random.usize(..4)];
+        let (separator, end) = (
+            [",", ";"][random.usize(..2)],
+            ["\n", "\r\n"][random.usize(..2)],
+        );
+        let mut text = layout.join(separator) + end;
+        for row in 0..1300 {
+            let cell = |header: &&str| match *header {
+                _ if row > 1000 && random.u8(..12) == 0 => {
+                    odd_cells[random.usize(..odd_cells.len())].into()
+                }
+                "time" => Local::at(at(NOON + row * 250), &Utc).rfc3339(),
+                "tag" | "device" | "note" => format!("n{}", row % 3),
+                _ => format!(
+                    "{}{}5",
+                    random.i8(..),
+                    if separator == ";" { ',' } else { '.' }
+                ),
+            };
+            text += &(layout.iter().map(cell).collect::<Vec<_>>().join(separator) + end);
+        }
+        let read = |settings| {
+            let all = messages(record(text.as_bytes(), &settings, 5000).unwrap());
+            // As text, NaN is equal to itself.
+            all.iter()
+                .map(|message| format!("{message:?}"))
+                .collect::<Vec<_>>()
+        };
+        // With a list of missing values, every row is read in full.
+        let (quick, in_full) = (
+            read(json!({})),
+            read(json!({ "csv": { "missing": ["never"] } })),
+        );
+        assert_eq!(
+            quick.iter().zip(&in_full).find(|(one, other)| one != other),
+            None,
+            "seed {seed}"
+        );
+        assert_eq!(quick.len(), in_full.len(), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_recording_folds_the_same_in_runs_and_one_message_at_a_time() {
+    for seed in cases(60) {
+        let mut random = Rng::with_seed(seed);
+        let (mut recording, mut time) = (Recording::default(), NOON);
+        let names = ["a/x", "a/y", "b/x"].map(Name::from_id);
+        let names = &names[..random.usize(1..4)];
+        for _ in 0..3000 {
+            time += if random.u8(..) == 0 {
+                random.i64(0..200_000)
+            } else {
+                1000
+            };
+            for name in names {
+                let value = [f64::NAN, 7.0]
+                    .get(random.usize(..400))
+                    .copied()
+                    .unwrap_or(random.f64());
+                let delay = if random.u8(..) == 0 {
+                    random.i64(0..90_000)
+                } else {
+                    0
+                };
+                recording.observe(
+                    *name,
+                    Observation::at(at(time), value).arriving(at(time + delay)),
+                );
+            }
+        }
+        let until = at(random.i64(NOON + 1_000_000..time + 100_000));
+        recording.seal();
+        let settings =
+            config(json!({ "window": (["10s", "1m", "10m"][random.usize(..3)]), "invalid": [7] }));
+        let (mut in_runs, mut singly) = (Engine::new(settings.clone()), Engine::new(settings));
+        let (mut replay, rows) = (Replay::new(&recording), random.usize(50..5000));
+        while replay.play(&recording, until, rows, &mut in_runs.replay()) {}
+        let mut batch = Batch::default();
+        Replay::new(&recording).play(&recording, until, usize::MAX, &mut batch);
+        batch.send(&mut singly.replay());
+        let outcome = |engine: &mut Engine| {
+            engine.handle_timeout(until);
+            (
+                json!(engine.report()),
+                json!(crate::support::drain(engine)),
+                stored(engine.query()),
+            )
+        };
+        assert!(outcome(&mut in_runs) == outcome(&mut singly), "seed {seed}");
+    }
+}
+
+const SAMPLES: [&str; 19] = [
+    "Year,DOY,MST,tz,a\n2024,155,1000,-5,1.49 kW\n2024,155,1001,EST,-9999\n",
+    "\"time (GMT-07:00)\";\"a (b (c))\"\n;s\n\"1\";24-06-03 23.00.00 CET;1.509\n\"2\";24-06-04 00;987\n",
+    "p,t=é x=1,n=\"a\nb\",revision=2i,Quality=\"x (0x808C0000)\" 1783080000\np x=2 1783080001\n",
+    r#"{"MessageType":"ua-data","Messages":[{"a":{"UaType":19,"Value":{"Code":2156658688},"SourceTimestamp":"2026-07-03T12:00:00Z"},"b\u00e9":[1]}]}"#,
+    r#"{"topic":"p/v","payload":{"value":1},"retain":true,"statusCode":{"value":0},"sourceTimestamp":"Fri Jul 03 2026 12:00:00 GMT+0200"}"#,
     r#"[{"source":"a","channel":"x","time":1783080000000,"value":4.2,"quality":"uncertain","revision":1,"received":1783080001250},{"source":"a","channel":"x","times":[1,2],"values":[1,null]}]"#,
     r#"{"type":"heartbeat","source":"a","time":1783080060000,"completeUntil":1783080060000}{"type":"clock","time":1783080060000,"rate":2}{"type":"config","config":{"window":"1s","interval":"2s","stale":"3x"}}"#,
     r#"{"type":"hello","durable":true,"stored":{"from":0,"to":60000}}{"type":"restoring","from":0,"to":60000}{"type":"verdict","start":0,"end":60000,"progress":{"readyAt":5,"closeAfter":1},"marks":[["a",{"standing":"missing"}]],"blame":["a",1]}{"type":"restored","from":0,"to":60000}"#,

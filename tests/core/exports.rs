@@ -179,6 +179,16 @@ fn a_time_may_be_spread_over_columns_and_name_its_zone_anywhere() {
         "Date-Time (Pacific Daylight Time),a\n2026-07-03 05:00,1\n2026-07-03 05:01,2\n",
         "time,a\nCEST,\n2026-07-03 14:00,1\n2026-07-03 14:01,2\n",
         "\"a\"\n\"2026-07-03 12:00:00\",1\n\"2026-07-03 12:01:00\",2\n",
+        "time_utc,timezone,a\n2026-07-03 12:00,America/Chicago,1\n2026-07-03 12:01,America/Chicago,2\n",
+        "time (utc−5),a\n2026-07-03 07:00,1\n2026-07-03 07:01,2\n",
+        "Time (+02:00),a\n2026-07-03 14:00,1\n2026-07-03 14:01,2\n",
+        "WEST PUMP Time,a\n2026-07-03 12:00,1\n2026-07-03 12:01,2\n",
+        "\"Time, GMT-07:00\",a\n2026-07-03 05:00,1\n\"Time, GMT-08:00\",a\n2026-07-03 04:01,2\n",
+        "No.;Date;Time;a\n1;03.07.2026;12:00:00;1;\n2;03.07.2026;12:01:00;2;\n",
+        "\"Logged\",\"a\"\n\"2026-07-03 12:00:00\",1,\n\"2026-07-03 12:01:00\",2,\n",
+        "Year,Month,Day,Hours,Minutes,a\n2026,7,3,12,0,1\n2026,7,3,12,1,2\n",
+        "Year,DoY,Hour,a\n2026,184,12,1\n2026,184,12.0167,2\n",
+        "Date (MM/DD/YYYY),a\n07/03/2026 12:00,1\n07/03/2026 12:01,2\n",
         ",time,a\n3,2026-07-03 12:00,1\n9,2026-07-03 12:01,2\n",
     ] {
         assert_eq!(
@@ -326,6 +336,16 @@ fn following_the_advice_in_a_refusal_reads_the_file() {
             csv(json!({ "dates": "year-first" })),
         ),
         (
+            "#YY  MM DD hh mm  a\n2026 07 03 12 00   1\n",
+            "`csv.separator`",
+            csv(json!({ "separator": " " })),
+        ),
+        (
+            "Time,B,Time,a\n2026-07-03 11:00,2,2026-07-03 12:00,1\n",
+            "`csv.time` and `csv.columns`",
+            csv(json!({ "time": "Time", "columns": ["a"] })),
+        ),
+        (
             "time,a\n03JUL2026:12h00,1\n",
             "`csv.format`",
             csv(json!({ "format": "%d%b%Y:%Hh%M" })),
@@ -428,4 +448,79 @@ fn following_the_advice_in_a_refusal_reads_the_file() {
             .contains("\"2026-07-03\" does not fit `csv.format`"),
         "{misfit}"
     );
+}
+
+#[test]
+fn what_only_looks_like_a_time_a_clue_or_the_same_channel_is_not_taken_for_one() {
+    for (text, expected) in [
+        (
+            "time;P\n2026-07-03 12:00;1.102\n2026-07-03 12:01;-999\n",
+            &["P 2026-07-03 12:00 to 2026-07-03 12:01: 1.102 !"][..],
+        ),
+        (
+            "Datum;Z\n01.01.21;1\n01.01.22;2\n01.01.23;3\n",
+            &["Z 2021-01-01 00:00 to 2023-01-01 00:00: 1 2 3"],
+        ),
+        (
+            "Date,Hour,mm\n2026-07-03,1,5\n2026-07-03,2,7\n",
+            &["mm 2026-07-03 01:00 to 2026-07-03 02:00: 5 7"],
+        ),
+        (
+            "MESS_DATUM;T\n2024060323;1\n2024060400;2\n",
+            &["T 2024-06-03 23:00 to 2024-06-04 00:00: 1 2"],
+        ),
+        (
+            "YYYYMMDD,HH,T\n20240603,23,1\n20240603,24,2\n",
+            &["T 2024-06-03 23:00 to 2024-06-04 00:00: 1 2"],
+        ),
+        (
+            "time,n\n2026-07-03 12:00,980\n2026-07-03 12:01,1.2 K\n",
+            &["n 2026-07-03 12:00 to 2026-07-03 12:01: 980 1200"],
+        ),
+        (
+            "time,T\n,degC\n2026-07-03 12:00,21\ntime,T\n,degF\n2026-07-03 12:01,70\n",
+            &[
+                "T [degC] 2026-07-03 12:00 to 2026-07-03 12:00: 21",
+                "T [degF] [degF] 2026-07-03 12:01 to 2026-07-03 12:01: 70",
+            ],
+        ),
+    ] {
+        assert_eq!(
+            outline(&read(text.as_bytes(), json!({}))),
+            expected,
+            "{text}"
+        );
+    }
+    for (text, settings, cause) in [
+        (
+            "time,a\n01/01/10,1\n01/01/11,2\n01/01/12,3\n",
+            json!({}),
+            "`csv.dates`",
+        ),
+        (
+            "n,time,T\n1,2026-07-03 12:00,20,5\n",
+            json!({}),
+            "needs quotes",
+        ),
+        (
+            "time,a,Quality\n2026-07-03 12:00,1,128\n2026-07-03 12:01,1,76\n",
+            json!({}),
+            "`dialect`",
+        ),
+        (
+            "Mine A Time,A,Mine B Time,B\n2026-07-03 12:00,1,2026-07-03 11:00,2\n",
+            json!({ "csv": { "columns": ["B"] } }),
+            "its own time column",
+        ),
+    ] {
+        let refusal = fold_file(text.as_bytes(), &settings)
+            .err()
+            .unwrap_or_else(|| panic!("it read {text}"));
+        assert!(refusal.to_string().contains(cause), "{refusal}");
+    }
+    let exact = read(
+        b"Time (UTC),a\n2026-07-03 12:00,-1.0\n",
+        json!({ "timezone": "Europe/Berlin", "csv": { "missing": ["-1"] } }),
+    );
+    assert_eq!(stored(exact.query()), ["a 0= bad -1.0"]);
 }

@@ -255,6 +255,7 @@ fn so_does_an_unreadable_time_quality_or_payload() {
             "site",
             r#"{"source":"a.b","channel":"x","times":[1],"values":[]}"#,
         ),
+        ("site", r#"{"source":"a.b","channel":"x","val":6}"#),
         ("site", r#"{"source":"a.b","chan"#),
         ("site", "\u{1}\u{2}"),
         ("site", "a,t=b x=6 soon"),
@@ -313,6 +314,52 @@ fn a_retained_state_gives_way_to_a_later_one() {
     plant.publish("a.b/x", "7", Age::Live);
     plant.beat();
     assert_eq!(stored(plant.feed.query(at(plant.now))), ["a.b/x 0.2=7"]);
+}
+
+#[test]
+fn a_retained_state_gives_way_to_one_that_came_by_another_way_too() {
+    let mut plant = Plant::new();
+    plant.publish("a.b/x", "6", Age::Retained);
+    plant.feed.push(at(plant.now), b"a.b x=7");
+    plant.beat();
+    assert_eq!(plant.reading(), "7.0 live");
+
+    plant.now += 100;
+    plant.feed.push(
+        at(plant.now),
+        br#"{"topic":"a.b/x","payload":8,"retain":true}"#,
+    );
+    assert_eq!(plant.reading(), "7.0 live");
+    plant
+        .feed
+        .push(at(plant.now), br#"{"type":"heartbeat","source":"a.b"}"#);
+    assert_eq!(plant.reading(), "8.0 live");
+}
+
+#[test]
+fn a_status_counts_wherever_it_stands_and_other_text_is_none() {
+    for (message, expected) in [
+        (
+            r#"{"topic":"a.b/x","payload":{"value":6},"quality":"bad"}"#,
+            "5.0 stale",
+        ),
+        (r#"a.b quality="bad""#, "5.0 stale"),
+        (r#"a.b quality="good""#, "5.0 live"),
+        (r#"a.b x=6,quality="1920x1080p""#, "6.0 live"),
+        (
+            r#"{"PublisherId":"a.b","Payload":{"x":6,"St":{"Status":"Running","Speed":3}}}"#,
+            "6.0 live",
+        ),
+    ] {
+        let mut plant = Plant::new();
+        plant.publish("site", "a.b x=5", Age::Live);
+        plant.publish("site", message, Age::Live);
+        assert_eq!(
+            (&plant.reading()[..], plant.feed.query(at(NOON)).rejected()),
+            (expected, 0),
+            "{message}"
+        );
+    }
 }
 
 #[test]

@@ -202,6 +202,7 @@ fn a_compressed_payload_is_read_and_one_that_cannot_be_ends_the_sessions() {
     let bomb = compressed(&vec![0; 17 << 20]);
     for (unreadable, cause) in [
         (&bomb[..], "16 MiB"),
+        (&compressed(&[0x12, 0].repeat(600_000)), "500000 metrics"),
         (&bomb[..100], "not a Sparkplug"),
         (b"\xFF\xFF", "not a Sparkplug"),
     ] {
@@ -305,6 +306,8 @@ fn data_with_names_and_no_birth_is_read_and_asks_for_one() {
             .unwrap()
             .contains("born before this listener joined")
     );
+    listener.send("NDATA/n", 8, vec![aliased(1, 6)]);
+    assert_eq!(listener.live(), "", "the alias may be that of `a`");
 }
 
 #[test]
@@ -342,4 +345,40 @@ fn queued_data_is_history_and_is_never_read_by_aliases_that_may_have_changed() {
             (expected, rejected, String::new())
         );
     }
+}
+
+#[test]
+fn a_birth_that_was_only_queued_is_asked_for_again() {
+    let mut listener = Listener::new();
+    let birth = listener.make(0, vec![defined("a", 1, 1), defined("b", 2, 1)]);
+    listener.deliver("NBIRTH/n", &birth, Age::Queued);
+    listener.send("NDATA/n", 1, vec![aliased(1, 2)]);
+    assert_eq!(
+        (
+            &listener.live()[..],
+            listener.feed.take_rebirth_requests().len()
+        ),
+        ("a=2", 1)
+    );
+}
+
+#[test]
+fn no_window_is_released_while_a_message_in_it_is_known_to_be_missing() {
+    let mut listener = Listener::new();
+    listener.feed = Feed::new(
+        json!({ "window": "1s", "debounce": "500ms", "required": ["g.n"], "mqtt": {} }),
+        zone,
+    )
+    .unwrap();
+    listener.send("NBIRTH/n", 0, vec![defined("a", 1, 1), defined("b", 2, 1)]);
+    for seq in (1..40).filter(|seq| *seq != 17) {
+        listener.wait(NOON + 200 * seq as i64 - listener.now);
+        listener.send("NDATA/n", seq, vec![aliased(1, seq)]);
+    }
+    let events = std::iter::from_fn(|| listener.feed.poll_event()).map(|event| json!(event));
+    let released: Vec<_> = events
+        .filter(|event| event["type"] == "ready")
+        .map(|event| event["end"].as_i64().unwrap() - NOON)
+        .collect();
+    assert_eq!(released.last(), Some(&3000), "{released:?}");
 }

@@ -20,7 +20,6 @@ impl<'a> CellWriter<'a> {
     pub fn new(config: &Config, recording: &'a mut Recording, allowance: u64) -> Result<Self> {
         let mut config = config.clone();
         config.csv.separator = Some(',');
-        config.csv.decimal = None;
         Ok(Self {
             intake: TextIntake::new(&config, recording)?,
             row: vec![],
@@ -42,9 +41,11 @@ impl<'a> CellWriter<'a> {
     pub fn number(&mut self, number: impl Display) -> io::Result<()> {
         let start = self.row.len();
         write!(self.row, "{number}")?;
-        // With exactly three decimals it could pass for thousands.
-        if let [.., b'.', _, _, _] = self.row[start..] {
-            self.row.push(b'0');
+        // With no decimal mark, it says nothing about those in cells of text, and no setting can misread it.
+        if let Some(point) = self.row[start..].iter().position(|byte| *byte == b'.') {
+            self.row.remove(start + point);
+            let decimals = self.row.len() - start - point;
+            write!(self.row, "e-{decimals}")?;
         }
         self.row.push(b',');
         Ok(())

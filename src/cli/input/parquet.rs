@@ -15,6 +15,7 @@ use parquet::schema::types::ColumnDescriptor;
 use std::io;
 
 const DAMAGED: &str = "the Parquet file is damaged or cut short";
+const UNNAMED_INDEX: &str = "__index_level_";
 const ROWS_AT_ONCE: usize = 4096;
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
@@ -25,6 +26,10 @@ pub fn read(bytes: Vec<u8>, config: &Config, progress: &Progress) -> Result<Reco
     let mut kinds = vec![];
     for (index, column) in schema.columns().iter().enumerate() {
         match Kind::of(column) {
+            // Once rows have been dropped, pandas stores their numbers.
+            Some(Kind::Plain)
+                if column.name().starts_with(UNNAMED_INDEX)
+                    && column.physical_type() == Physical::INT64 => {}
             Some(kind) => kinds.push((index, kind)),
             None => {
                 let name = column.path().string();
@@ -50,10 +55,9 @@ pub fn read(bytes: Vec<u8>, config: &Config, progress: &Progress) -> Result<Reco
 
     let mut table = CellWriter::new(config, &mut recording, LARGEST_UNPACKED)?;
     for (index, _) in &kinds {
-        // An index with no name is a time or a row number, and is best recognised by its cells.
         let name = schema.column(*index).path().string();
-        table.text(if name.starts_with("__index_level_") {
-            ""
+        table.text(if name.starts_with(UNNAMED_INDEX) {
+            "index"
         } else {
             &name
         })?;

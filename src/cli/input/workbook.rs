@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use freshgate::model::{Recording, excerpt};
 use freshgate::{Config, Input, Sink};
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Cursor, Read};
 
 const DAMAGED: &str = "the workbook is damaged or cut short";
@@ -41,6 +42,9 @@ pub fn read(bytes: &[u8], config: &Config, progress: &Progress) -> Result<Record
                         "Only the sheet {name:?} was read. To read one of {others:?}, name it in `csv.sheet`."
                     );
                     recording.take(Input::Notice(text));
+                }
+                for refusal in refusals {
+                    recording.take(Input::Notice(format!("Passed over: {refusal}")));
                 }
                 return Ok(recording);
             }
@@ -87,32 +91,63 @@ fn read_sheet(
 ) -> Result<Recording> {
     let mut recording = Recording::default();
     let mut table = CellWriter::new(config, &mut recording, allowance)?;
+    let merged = workbook.merge_cells_by_sheet_name(name).context(DAMAGED)?;
+    let last_rows: HashMap<_, _> = merged.iter().map(|area| (area.start, area.end.0)).collect();
     let mut cells = workbook.worksheet_cells_reader(name).context(DAMAGED)?;
     progress.set_total(cells.dimensions().end.0.into());
-    let (mut row, mut column) = (0, 0);
+    let mut row = Row::default();
     while let Some(cell) = cells.next_cell().context(DAMAGED)? {
-        let position = cell.get_position();
+        let (number, column) = cell.get_position();
         ensure!(
-            position >= (row, column) && position.0 < MOST_ROWS,
+            (row.number..MOST_ROWS).contains(&number),
             "{DAMAGED}: its cells are out of order"
         );
-        if *cell.get_value() == DataRef::Empty {
+        let value = cell.get_value();
+        if *value == DataRef::Empty {
             continue;
         }
-        while row < position.0 {
-            table.end_row()?;
-            (row, column) = (row + 1, 0);
-            if row % 1024 == 0 {
-                progress.reach(row.into());
+        while row.number < number {
+            row.write(&mut table)?;
+            if row.number % 1024 == 0 {
+                progress.reach(row.number.into());
             }
         }
-        table.empty((position.1 - column) as usize)?;
-        write_cell(cell.get_value(), &mut table)?;
-        column = position.1.saturating_add(1);
+        // A name or a time that is merged over rows is each one's. A reading was taken only once.
+        let is_reading = column > 0
+            && matches!(
+                value,
+                DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_)
+            );
+        let last_row = last_rows.get(&(number, column)).filter(|_| !is_reading);
+        row.cells
+            .insert(column, (value.clone(), last_row.copied().unwrap_or(number)));
     }
-    table.end_row()?;
+    row.write(&mut table)?;
     table.finish()?;
     Ok(recording)
+}
+
+#[derive(Default)]
+struct Row<'a> {
+    number: u32,
+    /// By column, each with the last row that it reaches.
+    cells: BTreeMap<u32, (DataRef<'a>, u32)>,
+}
+
+impl Row<'_> {
+    /// Moves on to the next row.
+    fn write(&mut self, table: &mut CellWriter<'_>) -> io::Result<()> {
+        let mut next_column = 0;
+        for (column, (cell, _)) in &self.cells {
+            table.empty((column - next_column) as usize)?;
+            write_cell(cell, table)?;
+            next_column = column.saturating_add(1);
+        }
+        self.number += 1;
+        self.cells
+            .retain(|_, (_, last_row)| *last_row >= self.number);
+        table.end_row()
+    }
 }
 
 fn write_cell(cell: &DataRef<'_>, table: &mut CellWriter<'_>) -> io::Result<()> {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use freshgate::Timestamp;
 use freshgate::formats::Publication;
 use freshgate::link::{Link, MqttSession};
+use freshgate::model::Instant;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -141,6 +142,7 @@ impl Subscriber {
         let shared = self.shared.clone();
         let epoch = shared.epoch().map_err(refused)?;
         let mut session = self.new_session().await?;
+        let connected_at = clock::steady();
         let mut buffer = vec![0; 1 << 18];
         loop {
             if let Some(bytes) = session.poll_transmit() {
@@ -160,7 +162,7 @@ impl Subscriber {
                 () = tokio::time::sleep(patience.into()) => session.handle_timeout(clock::steady())?,
             }
             if !publications.is_empty() {
-                self.store(publications, &mut session).await?;
+                self.store(publications, connected_at, &mut session).await?;
             }
         }
     }
@@ -211,12 +213,24 @@ impl Subscriber {
         Ok(())
     }
 
-    async fn store(&self, publications: Vec<Publication>, session: &mut MqttSession) -> Result<()> {
+    async fn store(
+        &self,
+        publications: Vec<Publication>,
+        connected_at: Instant,
+        session: &mut MqttSession,
+    ) -> Result<()> {
         let stored = self.shared.ask(move |state| {
+            // These waited in the socket for who knows how long. Unacknowledged, they come again as queued.
+            if state.was_interrupted_since(connected_at) {
+                return Ok(None);
+            }
             state.ingest_publications(&publications)?;
-            Ok((publications, state.decoder.take_rebirth_requests()))
+            Ok(Some((publications, state.decoder.take_rebirth_requests())))
         });
-        let (publications, requests) = stored.await.map_err(refused)?;
+        let (publications, requests) = stored
+            .await
+            .map_err(refused)?
+            .context("the server was interrupted")?;
         session.acknowledge(&publications)?;
         for (topic, payload) in requests {
             session.publish(&topic, payload)?;

@@ -6,11 +6,9 @@ use axum::body::{Body, Bytes};
 use axum::extract::{State, WebSocketUpgrade};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use flate2::bufread::MultiGzDecoder;
-use freshgate::formats::LARGEST_MESSAGE;
+use freshgate::formats::{InflateError, LARGEST_MESSAGE, inflate};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
-use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -93,16 +91,12 @@ fn too_large() -> Refusal {
 }
 
 fn gunzip(packed: &[u8]) -> Result<Bytes, Refusal> {
-    let mut bytes = vec![];
-    match MultiGzDecoder::new(packed)
-        .take(LARGEST_MESSAGE as u64 + 1)
-        .read_to_end(&mut bytes)
-    {
-        Ok(..=LARGEST_MESSAGE) => Ok(bytes.into()),
-        Ok(_) => Err(too_large()),
-        Err(cause) => Err((
+    match inflate(packed) {
+        Ok(bytes) => Ok(bytes.into()),
+        Err(InflateError::TooLarge) => Err(too_large()),
+        Err(InflateError::Damaged) => Err((
             StatusCode::BAD_REQUEST,
-            format!("the body is not whole gzip: {cause}\n"),
+            "the body is not whole gzip\n".into(),
         )),
     }
 }

@@ -37,6 +37,8 @@ pub struct State {
     committed_at: Instant,
     has_broker: bool,
     was_interrupted: bool,
+    /// When it was last paused, or its clock was set.
+    interrupted_at: Option<Instant>,
 }
 
 impl State {
@@ -57,6 +59,7 @@ impl State {
             clocks: Clocks::default(),
             committed_at: Instant::default(),
             was_interrupted: false,
+            interrupted_at: None,
             config,
             store,
             relay,
@@ -129,6 +132,7 @@ impl State {
         for interruption in interruptions {
             self.follow(interruption)?;
             self.was_interrupted = true;
+            self.interrupted_at = Some(clocks.steady);
             // With a broker, the outage lasts until that has been reached again.
             if !self.has_broker {
                 self.judge
@@ -174,6 +178,10 @@ impl State {
     /// Whether time has been interrupted since the last call. Links must then start afresh.
     pub fn take_interruption(&mut self) -> bool {
         std::mem::take(&mut self.was_interrupted)
+    }
+
+    pub fn was_interrupted_since(&self, time: Instant) -> bool {
+        self.interrupted_at > Some(time)
     }
 
     pub fn now(&self) -> Timestamp {

@@ -150,7 +150,7 @@ impl Reader {
                     rest.is_empty() && is_last && !matches!(text.last(), Some(b'\n' | b'\r'));
                 self.rows.read(&record, is_cut_short, decoder, recording);
             }
-            if !self.rows.plan.plain_steps.is_empty() {
+            if !self.rows.plan.plain_steps.is_empty() && self.separator != b' ' {
                 self.records.line +=
                     self.rows
                         .read_plain(&mut rest, self.separator, &decoder.zones, recording);
@@ -173,7 +173,9 @@ impl Reader {
             b'\t' => "tabs".into(),
             other => format!("{:?}", other as char),
         };
-        let mut assumed = vec![format!("cells are separated by {separator}")];
+        let is_guessed = decoder.config.csv.separator.is_none();
+        let mut assumed =
+            Vec::from_iter(is_guessed.then(|| format!("cells are separated by {separator}")));
         assumed.extend(self.rows.assumptions(&decoder.zones));
         let mut left_out = self.rows.left_out();
         left_out.extend((self.preamble_rows > 0).then(|| {

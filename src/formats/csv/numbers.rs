@@ -60,6 +60,11 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
     fast_float2::parse(plain).ok().filter(|_| is_grouped_well)
 }
 
+/// Reads a number with whichever decimal mark fits.
+pub fn parse_either(text: &str) -> Option<f64> {
+    parse(text, '.').or_else(|| parse(text, ','))
+}
+
 /// How one column writes its numbers.
 #[derive(Clone, PartialEq)]
 pub struct Style {

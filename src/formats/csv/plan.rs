@@ -6,7 +6,7 @@ use super::plain::Step;
 use super::records::Record;
 use super::time::{self, Part};
 use crate::formats::words;
-use crate::model::{Dialect, Grade, Observation, Quality, Result, excerpt, order};
+use crate::model::{Dialect, Grade, Observation, Quality, Result, Value, excerpt, order};
 use crate::refuse;
 
 /// Where everything is in the rows under one header.
@@ -164,8 +164,7 @@ impl Column {
     #[inline(always)]
     pub fn read_plain(&self, record: &Record<'_>, missing: &[String]) -> Option<f64> {
         let cell = record.cell(self.index);
-        let is_plain =
-            self.quality.is_none() && self.series.is_numeric && !is_listed(cell, missing);
+        let is_plain = self.quality.is_none() && self.series.is_numeric && missing.is_empty();
         if is_plain {
             numbers::read_plain(cell, self.series.style.decimal)
         } else {
@@ -203,8 +202,15 @@ impl Column {
                 }),
             );
         }
-        let is_missing = is_listed(cell, missing);
-        if let Some(value) = self.series.style.read(cell).filter(|_| !is_missing) {
+        let value = self.series.style.read(cell);
+        // A data frame writes -1 as `-1.0`.
+        let is_same_number = |word: &String| {
+            value.is_some() && fast_float2::parse(word).ok().map(Value::Number) == value
+        };
+        let is_missing = missing
+            .iter()
+            .any(|word| word.as_bytes() == cell || is_same_number(word));
+        if let Some(value) = value.filter(|_| !is_missing) {
             self.series.is_numeric = true;
             return Ok(Some(Observation {
                 value: Some(value),
@@ -240,9 +246,4 @@ impl Column {
             ),
         }
     }
-}
-
-#[inline(always)]
-fn is_listed(cell: &[u8], words: &[String]) -> bool {
-    words.iter().any(|word| word.as_bytes() == cell)
 }

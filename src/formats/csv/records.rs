@@ -103,6 +103,10 @@ impl Records {
                 None => is_broken = true,
             }
         }
+        if self.separator == b' ' {
+            // Columns are lined up with as many spaces as it takes.
+            self.cells.retain(|cell| !cell.is_empty());
+        }
         // A final CR may yet be followed by its LF.
         if whole.is_empty() || !is_last && matches!(whole[end..], [] | [b'\r']) {
             return None;

@@ -3,9 +3,10 @@
 use super::layout::{self, Role};
 use super::plan::Plan;
 use super::records::Record;
-use super::sniff::{Row, Table, cell};
+use super::sniff::{Row, Table, cell, is_number};
 use super::time::{Clock, RepeatedHours};
 use crate::formats::Decoder;
+use crate::formats::words::is_time_name;
 use crate::model::calendar::Zones;
 use crate::model::{
     Config, Duration, Error, EventTime, Input, Name, Observation, Recording, Result, Sink,
@@ -29,6 +30,8 @@ pub struct Rows {
     columns: Vec<(String, Role)>,
     pub plan: Plan,
     is_influx: bool,
+    /// In a table with units under its header, the line under the latest repeat of that header.
+    units_line: Option<usize>,
     /// Influx's value for a column's empty cells.
     defaults: Vec<String>,
     missing: Vec<String>,
@@ -48,6 +51,7 @@ impl Rows {
             plan: Plan::new(&columns),
             columns,
             is_influx: layout::is_influx(&table.header),
+            units_line: (!table.units.is_empty()).then_some(0),
             defaults: table
                 .preamble
                 .iter()
@@ -70,6 +74,7 @@ impl Rows {
             columns: self.columns.clone(),
             plan: self.plan.clone(),
             is_influx: self.is_influx,
+            units_line: self.units_line,
             defaults: self.defaults.clone(),
             missing: self.missing.clone(),
             scratch: Default::default(),
@@ -88,12 +93,14 @@ impl Rows {
             &self.defaults,
             self.described.len(),
             self.clock.used_zone,
+            self.units_line,
         ) == (
             &other.columns,
             &other.plan,
             &other.defaults,
             other.described.len(),
             other.clock.used_zone,
+            other.units_line,
         )
     }
 
@@ -114,7 +121,7 @@ impl Rows {
         sink: &mut Recording,
     ) {
         if let Err(cause) = self.read_data(record, is_cut_short, decoder, sink)
-            && !self.read_structure(record)
+            && !self.read_structure(record, &decoder.config)
         {
             self.unreadable += 1;
             sink.take(Input::rejected(
@@ -126,26 +133,45 @@ impl Rows {
 
     /// Handles a row that is not data: a blank, a comment, an annotation or another header.
     #[cold]
-    fn read_structure(&mut self, record: &Record<'_>) -> bool {
+    fn read_structure(&mut self, record: &Record<'_>, config: &Config) -> bool {
         let cells = record.texts();
+        let has_no_number = !cells.iter().any(|cell| is_number(cell));
         let time_header = &self.columns[self.plan.time].0;
         if cell(&cells, 0) == "#default" {
             self.defaults = cells;
+        } else if cell(&cells, 0).starts_with('#') && self.is_influx {
+            // Its other annotations say nothing that the header does not.
         } else if !time_header.is_empty() && cells.contains(time_header) {
-            if cells
-                .iter()
-                .ne(self.columns.iter().map(|(header, _)| header))
-            {
-                self.columns = layout::carry_over(&self.columns, cells, self.is_influx);
-                self.plan = Plan::new(&self.columns);
-            }
+            self.follow_header(cells, record.line);
+        } else if self.units_line == Some(record.line) && has_no_number && cells.len() > 1 {
+            layout::follow_units(&mut self.columns, &cells);
+            self.plan = Plan::new(&self.columns);
+        } else if has_no_number
+            && is_time_name(cell(&cells, self.plan.time))
+            && cells.len() == self.plan.width
+        {
+            // Such as a logger's next export, after its offset has changed.
+            self.clock.set_header(&cells[self.plan.time], config);
+            self.columns[self.plan.time]
+                .0
+                .clone_from(&cells[self.plan.time]);
+            self.follow_header(cells, record.line);
         } else {
-            return !record.is_broken
-                && (matches!(&cells[..], [])
-                    || cells == ["\u{1a}"]
-                    || cells[0].starts_with('#') && !cells[0].starts_with("##"));
+            let is_comment = cell(&cells, 0).starts_with('#') && !cell(&cells, 0).starts_with("##");
+            return !record.is_broken && (cells.is_empty() || cells == ["\u{1a}"] || is_comment);
         }
         true
+    }
+
+    fn follow_header(&mut self, headers: Row, line: usize) {
+        self.units_line = self.units_line.map(|_| line + 1);
+        if headers
+            .iter()
+            .ne(self.columns.iter().map(|(header, _)| header))
+        {
+            self.columns = layout::carry_over(&self.columns, headers, self.is_influx);
+            self.plan = Plan::new(&self.columns);
+        }
     }
 
     fn read_data(

@@ -2,7 +2,7 @@
 
 use super::numbers;
 use super::records::Records;
-use super::time::{TimeColumns, is_date};
+use super::time::{TimeColumns, is_date, zone_in_header};
 use crate::formats::words::is_time_name;
 use crate::model::calendar::Format;
 use crate::model::config::CsvConfig;
@@ -39,9 +39,7 @@ pub fn key(name: &str) -> String {
 }
 
 pub fn is_number(cell: &str) -> bool {
-    ['.', ',']
-        .into_iter()
-        .any(|decimal| numbers::parse(cell, decimal).is_some_and(f64::is_finite))
+    numbers::parse_either(cell).is_some_and(f64::is_finite)
 }
 
 impl Table {
@@ -178,6 +176,15 @@ impl Table {
         })
     }
 
+    /// What the headers and units of the time columns call their zone.
+    pub fn zone_in_header(&self) -> Option<String> {
+        let mut titles = self
+            .time
+            .all()
+            .flat_map(|column| [cell(&self.header, column), cell(&self.units, column)]);
+        titles.find_map(zone_in_header)
+    }
+
     pub fn column(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         self.rows
             .iter()
@@ -189,7 +196,6 @@ impl Table {
 /// The rows that a layout is worked out from, each with its line.
 fn first_rows(separator: u8, mut head: &[u8], is_whole: bool) -> (Vec<usize>, Vec<Row>) {
     let (mut records, mut lines, mut rows) = (Records::new(separator), vec![], vec![]);
-    let mut widths = vec![];
     let mut are_quoted = true;
     while let Some(record) = records
         .next(&mut head, is_whole)
@@ -198,12 +204,10 @@ fn first_rows(separator: u8, mut head: &[u8], is_whole: bool) -> (Vec<usize>, Ve
         if !record.is_blank() && !record.is_broken {
             lines.push(record.line);
             rows.push(record.texts());
-            widths.push(record.len());
             are_quoted &= record.raw.starts_with(b"\"");
         }
     }
-    let is_one_short = widths.len() > 1 && widths[1..].iter().all(|width| *width == widths[0] + 1);
-    if is_one_short && has_row_names(&rows, are_quoted) {
+    if has_row_names(&rows, are_quoted) {
         rows[0].insert(0, String::new());
     }
     (lines, rows)
@@ -211,16 +215,17 @@ fn first_rows(separator: u8, mut head: &[u8], is_whole: bool) -> (Vec<usize>, Ve
 
 /// R gives each row a name, and that column no header at all.
 fn has_row_names(rows: &[Row], are_quoted: bool) -> bool {
-    let (header, first) = (&rows[0], &rows[1]);
-    let is_header = header.iter().all(|cell| !is_number(cell) && !is_date(cell));
-    let is_shifted = |column: usize| {
-        is_time_name(cell(header, column))
-            && !is_date(cell(first, column))
-            && is_date(cell(first, column + 1))
+    let [header, first, ..] = rows else {
+        return false;
     };
-    let counts_rows = (1..rows.len()).all(|at| cell(&rows[at], 0).parse() == Ok(at));
-    let is_named_by_time = are_quoted && !is_time_name(cell(header, 0));
-    is_header && (counts_rows || is_named_by_time || (0..header.len()).any(is_shifted))
+    let is_one_short =
+        rows.iter().map(Vec::len).max() == Some(header.len() + 1) && first.len() > header.len();
+    let is_header = header.iter().all(|cell| !is_number(cell) && !is_date(cell));
+    let names_dates = |shift: usize| {
+        (0..header.len())
+            .any(|column| is_time_name(&header[column]) && is_date(cell(first, column + shift)))
+    };
+    is_one_short && is_header && !names_dates(0) && (are_quoted || names_dates(1))
 }
 
 /// A width and a type, such as `15s`, as the USGS puts under each header.

@@ -20,8 +20,15 @@ const PREFIXES: [(&str, u16, i32); 16] = [
     ("Ti", 2, 40),
 ];
 
+/// What follows a large number that has no unit, each with its exponent.
+const MAGNITUDES: [(&str, i32); 4] = [("K", 3), ("Mil", 6), ("Bil", 9), ("Tri", 12)];
+
 /// The prefixes by which two units differ, if that is all that they differ by.
 fn prefixes(one: &str, other: &str) -> Option<[(u16, i32); 2]> {
+    if other.is_empty() {
+        let (_, exponent) = MAGNITUDES.iter().find(|entry| entry.0 == one)?;
+        return Some([(10, *exponent), (10, 0)]);
+    }
     PREFIXES.iter().find_map(|(prefix, base, exponent)| {
         // A prefix before a square or a cube counts more than once.
         let is_linear = |unit: &&str| {
@@ -59,8 +66,11 @@ pub fn convert(number: f64, from: &str, to: &str) -> Option<f64> {
 }
 
 /// The unit of a column whose cells have these: the first, or the same without its prefix.
-pub fn of_column<'a>(mut units: impl Iterator<Item = &'a str>) -> &'a str {
-    let first = units.next().unwrap_or_default();
+pub fn of_column<'a>(mut units: impl Iterator<Item = &'a str> + Clone) -> &'a str {
+    let first = units
+        .clone()
+        .find(|unit| !unit.is_empty())
+        .unwrap_or_default();
     units
         .find(|unit| unit.len() < first.len() && prefixes(first, unit).is_some())
         .unwrap_or(first)

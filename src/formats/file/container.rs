@@ -10,7 +10,7 @@ pub enum Container {
     Parquet,
     /// An `.xls` workbook, or any that has a password.
     OldWorkbook,
-    /// Zstandard, XZ, bzip2 or 7-Zip.
+    /// Zstandard, XZ, bzip2, 7-Zip or tar.
     OtherArchive,
 }
 
@@ -30,7 +30,10 @@ impl Container {
             }
             ([b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..], true) => Some(Self::OtherArchive),
             ([b'(', b'/', ..], true) if !head.get(1)?.is_ascii() => Some(Self::OtherArchive),
-            _ => None,
+            _ => head
+                .get(257..)?
+                .starts_with(b"ustar")
+                .then_some(Self::OtherArchive),
         }
     }
 
@@ -45,7 +48,7 @@ impl Container {
                 "this is a Parquet file; save it as CSV, or open it with `freshgate view`"
             }
             Self::OldWorkbook => "this is an .xls workbook or one with a password; save it as CSV",
-            Self::OtherArchive => "this is a compressed file; unpack it first",
+            Self::OtherArchive => "this is an archive or a compressed file; unpack it first",
         })
     }
 }

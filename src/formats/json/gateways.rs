@@ -90,16 +90,14 @@ fn read_payload(
             )
         });
     }
-    let parts = Parts {
+    Parts {
         value: Some(payload),
-        quality: message.get("quality"),
         ..Parts::default()
-    };
-    let observation = parts::with_grade(parts.graded(decoder), sink.status.clone());
-    parts.stamp_and_send(decoder, topic, observation, sink)
+    }
+    .send(decoder, topic, sink)
 }
 
-/// Adds what a `msg` says beside its payload, as the OPC UA nodes write it, to what is in the payload.
+/// Adds what a `msg` says beside its payload, such as the OPC UA nodes' status, to what is in the payload.
 struct Envelope<'a> {
     time: Option<EventTime>,
     received: Option<Timestamp>,
@@ -117,11 +115,15 @@ impl<'a> Envelope<'a> {
             message.given("serverTimestamp"),
         ];
         let measured = opcua::time_of(decoder, stamps, status.quality)?;
+        let quality = message
+            .given("quality")
+            .map(|quality| parts::grade(decoder, quality))
+            .transpose()?;
         let stated = message.given("time").or(message.given("timestamp"));
         Ok(Self {
             time: measured.or(parts::event_time(decoder, stated)?),
             received: parts::instant(decoder, message.given("received"))?,
-            status,
+            status: status.or_worse(quality.unwrap_or_default().into_owned()),
             sink,
         })
     }

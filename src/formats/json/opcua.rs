@@ -127,16 +127,16 @@ fn read_data_set(
     let set = DataSet::new(decoder, &source, &header, sink)?;
     let payload = header.payload.filter(|payload| payload.is_object());
     if payload.is_none() && (header.payload.is_some() || header.kind == "ua-data") {
-        fail_source(&source, Observation::unreadable(set.sent), sink);
+        words::fail_source(&source, Observation::unreadable(set.sent), sink);
         refuse!("an OPC UA data set needs an object of fields as its `Payload`");
     }
     let mut fields = payload.into_iter().flat_map(Json::members).peekable();
     if set.has_failed() {
         let failure = Observation {
-            grade: set.status.clone().into_bad(),
+            grade: set.status.clone(),
             ..Observation::unreadable(set.sent)
         };
-        fail_source(&source, failure, sink);
+        words::fail_source(&source, failure, sink);
     } else if set.can_be_dated || fields.peek().is_none() {
         set.send_heartbeat(sink);
     }
@@ -144,20 +144,6 @@ fn read_data_set(
         set.send_field(decoder, field.key(), field, sink);
     }
     Ok(())
-}
-
-fn fail_source(source: &str, failure: Observation<'_>, sink: &mut dyn Sink) {
-    let name = Name {
-        source: Some(source),
-        channel: None,
-    };
-    sink.observe(
-        name,
-        Observation {
-            scope: Scope::SourceWithValues,
-            ..failure
-        },
-    );
 }
 
 /// What holds for all the fields of one message.
@@ -182,7 +168,7 @@ impl<'a> DataSet<'a> {
         let sent = instant(decoder, header.timestamp);
         let status = grade(header.status);
         if sent.is_err() || status.is_err() {
-            fail_source(
+            words::fail_source(
                 source,
                 Observation::unreadable(sent.clone().unwrap_or_default()),
                 sink,
@@ -311,12 +297,12 @@ impl<'a> Field<'a> {
 
     #[inline]
     fn observation(&self, decoder: &Decoder, set: &DataSet<'_>) -> Result<Observation<'static>> {
-        let status = set.status.clone().or_worse(grade(self.status)?);
+        let status = || Result::Ok(set.status.clone().or_worse(grade(self.status)?));
         let mut observation = match self.value {
             _ if self.is_other_kind => Observation::unreadable(None),
-            Some(value) => parts::with_grade(parts::valued(Some(value)), status)?,
+            Some(value) => parts::with_grade(parts::valued(Some(value)), status()?)?,
             None => Observation {
-                grade: status.into_bad(),
+                grade: status()?.into_bad(),
                 ..Observation::default()
             },
         };

@@ -90,7 +90,7 @@ pub fn with_grade<'a>(
     })
 }
 
-fn grade<'a>(decoder: &Decoder, quality: Json<'a>) -> Result<Grade<'a>> {
+pub fn grade<'a>(decoder: &Decoder, quality: Json<'a>) -> Result<Grade<'a>> {
     match (quality.as_str(), quality.as_bool(), quality.as_i64()) {
         (Some(text), ..) => Grade::from_text(text, decoder.config.dialect),
         (_, Some(valid), _) => Ok(Grade::from_flag(valid)),

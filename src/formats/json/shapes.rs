@@ -3,7 +3,7 @@
 use super::tree::Json;
 use super::{gateways, mapping, native, opcua, parts, suggest};
 use crate::formats::Decoder;
-use crate::model::{Name, Result, Sink};
+use crate::model::{Name, Observation, Result, Sink};
 use crate::refuse;
 
 #[inline]
@@ -15,11 +15,22 @@ pub fn read(
 ) -> Result<()> {
     match read_known(decoder, message, topic, sink) {
         Some(outcome) => outcome,
-        None => refuse!(
-            "not a known kind of message; this configuration would read it: {}",
-            suggest::mapping_for(message, topic)
-        ),
+        None => refuse_unknown(message, topic, sink),
     }
+}
+
+#[cold]
+fn refuse_unknown(message: Json<'_>, topic: Name<'_>, sink: &mut dyn Sink) -> Result<()> {
+    // It may name its channel as ours do, and have its value or time under another key.
+    let [source, channel] =
+        ["source", "channel"].map(|key| message.get(key).and_then(Json::as_str));
+    if source.or(channel).is_some() {
+        sink.observe(Name { source, channel }, Observation::unreadable(None));
+    }
+    refuse!(
+        "not a known kind of message; this configuration would read it: {}",
+        suggest::mapping_for(message, topic)
+    )
 }
 
 /// `None` for an object of no known shape.

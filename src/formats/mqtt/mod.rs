@@ -1,16 +1,16 @@
 //! Messages from an MQTT broker.
 
+mod carried;
 mod replays;
 pub(super) mod topics;
 
+pub(super) use carried::Carried;
 pub(super) use replays::{Published, Replays, note_unknown_age};
 
-use super::{Decoder, sparkplug, too_large};
+use super::{Decoder, Progress, sparkplug, too_large};
 use crate::model::{
-    Batch, Delivery, Input, MOST_CHANNELS, Name, Observation, OwnedName, Result, Sink, Timestamp,
-    excerpt,
+    Batch, Delivery, Error, Input, Name, Observation, Result, Sink, Timestamp, excerpt,
 };
-use foldhash::HashMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Age {
@@ -50,15 +50,6 @@ impl Publication {
     }
 }
 
-/// The channels that each topic has carried, of sources whose heartbeats keep values live. Any of
-/// them may have changed in a message that cannot be read.
-#[derive(Default)]
-pub(super) struct Carried {
-    /// By topic, then by the key of the name.
-    names: HashMap<String, HashMap<String, OwnedName>>,
-    count: usize,
-}
-
 /// A message on a channel's own topic that gave nothing may have been its next value.
 pub(super) fn doubt_if_unread(batch: &mut Batch, topic: Name<'_>) {
     let is_rejection = |input: &Input| matches!(input, Input::Rejected { .. });
@@ -92,6 +83,32 @@ impl Decoder {
         }
     }
 
+    /// Runs `decode` for a message that did not come from a broker. It may still outdate a replayed
+    /// state that is waiting, or be the sign of life that one is waiting for.
+    #[inline]
+    pub(super) fn hear_live(
+        &mut self,
+        sink: &mut dyn Sink,
+        decode: impl FnOnce(&mut Self, &mut dyn Sink) -> Progress,
+    ) {
+        let mut batch = self.replays.are_waiting().then(Batch::default);
+        decode(
+            self,
+            match &mut batch {
+                Some(batch) => batch,
+                None => &mut *sink,
+            },
+        );
+        if let Some(batch) = batch {
+            batch.send(&mut Published {
+                config: &self.config,
+                replays: &mut self.replays,
+                age: Age::Live,
+                sink,
+            });
+        }
+    }
+
     fn decode_publication(&mut self, publication: &Publication) -> Batch {
         let topic = &publication.topic;
         let (source, channel) = self.topics.name(topic);
@@ -101,7 +118,7 @@ impl Decoder {
         };
         let mut batch = Batch::default();
         let is_damaged = match publication.whole_payload() {
-            Ok(payload) => self.payload(payload, name, &mut batch),
+            Ok(payload) => self.payload(payload, name, &mut batch).is_damaged,
             Err(cause) => {
                 batch.take(Input::rejected(
                     cause,
@@ -112,45 +129,18 @@ impl Decoder {
         };
         doubt_if_unread(&mut batch, name);
         if is_damaged {
-            let carried = self
-                .carried
-                .names
-                .get(topic)
-                .into_iter()
-                .flat_map(HashMap::values);
-            for other in carried.filter(|other| other.as_name() != name) {
-                batch.observe(other.as_name(), Observation::unreadable(None));
+            for other in self.carried.by(topic).filter(|other| *other != name) {
+                batch.observe(other, Observation::unreadable(None));
             }
         } else {
-            for (other, _) in batch.observations().filter(|(other, _)| *other != name) {
-                self.note_carried(topic, other);
+            let has_heartbeat = |(source, _)| self.config.heartbeat(source).is_some();
+            for (other, _) in batch.observations() {
+                if other != name && self.config.complete(other).is_ok_and(has_heartbeat) {
+                    self.carried.add(topic, other);
+                }
             }
         }
         batch
-    }
-
-    fn note_carried(&mut self, topic: &str, name: Name<'_>) {
-        let has_heartbeat = self
-            .config
-            .complete(name)
-            .is_ok_and(|(source, _)| self.config.heartbeat(source).is_some());
-        if !has_heartbeat || self.carried.count >= 2 * MOST_CHANNELS {
-            return;
-        }
-        let key = name.key(&mut self.scratch);
-        if self
-            .carried
-            .names
-            .get(topic)
-            .is_none_or(|names| !names.contains_key(key))
-        {
-            self.carried
-                .names
-                .entry(topic.into())
-                .or_default()
-                .insert(key.into(), name.into());
-            self.carried.count += 1;
-        }
     }
 
     /// Says that nothing has been heard from the broker since `heard_at`.
@@ -177,11 +167,17 @@ impl Decoder {
     /// What it has newly learnt that it needs to read queued messages after a restart, by key. A
     /// note replaces an earlier one with its key.
     pub fn take_notes(&mut self) -> Vec<(String, String)> {
-        self.sparkplug.take_notes()
+        let mut notes = self.sparkplug.take_notes();
+        notes.extend(self.carried.take_notes());
+        notes
     }
 
     /// Takes back one of those notes.
     pub fn recall(&mut self, key: &str, note: &str) -> Result<()> {
-        self.sparkplug.recall(key, note)
+        let recalled = match key.strip_prefix(carried::NOTE_PREFIX) {
+            Some(topic) => self.carried.recall(topic, note),
+            None => self.sparkplug.recall(key, note),
+        };
+        recalled.map_err(|cause| Error::new(format!("the stored note {key:?} is damaged: {cause}")))
     }
 }

@@ -31,6 +31,11 @@ impl Replays {
         };
     }
 
+    #[inline]
+    pub fn are_waiting(&self) -> bool {
+        self.count > 0
+    }
+
     fn keep(&mut self, source: &str, channel: &str, state: Observation<'_>) {
         if self.count < MOST_CHANNELS {
             self.count += 1;
@@ -128,7 +133,8 @@ impl Published<'_> {
 
 impl Sink for Published<'_> {
     fn observe(&mut self, name: Name<'_>, observation: Observation<'_>) {
-        if self.age == Age::Live && self.replays.count == 0 {
+        // A snapshot in a live message was replayed further up the line, and has been seen to.
+        if self.age == Age::Live && (!self.replays.are_waiting() || observation.snapshot) {
             return self.sink.observe(name, observation);
         }
         // The engine rejects a name that cannot be completed, and says why.

@@ -4,7 +4,7 @@ use super::Kind;
 use super::node::Message;
 use super::payload::{BOOLEAN, Metric};
 use crate::formats::mqtt::{self, Age};
-use crate::model::{Input, Name, Observation, Sink};
+use crate::model::{Input, LONGEST_NAME, Name, Observation, Sink};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,17 @@ impl Definitions {
         self.aliases.len() + self.datatypes.len()
     }
 
-    /// Only a birth may change what an alias means, so they go whenever one may have been missed.
+    /// Whether each metric has a name, or an alias that is known.
+    pub fn can_name_all(&self, message: &Message) -> bool {
+        let is_known = |metric: &Metric| {
+            metric.name.as_ref().is_some_and(|name| !name.is_empty())
+                || metric
+                    .alias
+                    .is_some_and(|alias| self.aliases.contains_key(&alias))
+        };
+        message.payload.metrics.iter().all(is_known)
+    }
+
     /// Returns how many there were.
     pub fn forget_aliases(&mut self) -> usize {
         std::mem::take(&mut self.aliases).len()
@@ -70,6 +80,12 @@ impl Reader<'_> {
         };
         let has_room = self.definitions.len() < self.most;
         let is_birth = self.message.kind == Kind::Birth;
+        if parent.len() + own_name.len() > LONGEST_NAME {
+            return self.sink.take(Input::rejected(
+                format!("a name is limited to {LONGEST_NAME} bytes"),
+                own_name,
+            ));
+        }
         let name = format!("{parent}{own_name}");
         if let Some(alias) = metric.alias.filter(|_| is_birth && has_room) {
             self.definitions.aliases.insert(alias, own_name);

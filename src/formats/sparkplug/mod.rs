@@ -6,7 +6,7 @@ mod payload;
 mod sequence;
 
 use super::mqtt::{Age, Publication};
-use crate::model::{Duration, Error, Input, LONGEST_NAME, MOST_CHANNELS, Result, Sink, Timestamp};
+use crate::model::{Config, Duration, Input, LONGEST_NAME, MOST_CHANNELS, Result, Sink, Timestamp};
 use crate::refuse;
 use foldhash::{HashMap, HashSet};
 use node::{Message, Node};
@@ -15,6 +15,10 @@ use std::collections::VecDeque;
 
 /// How many nodes, devices, aliases and metrics are remembered in all.
 const MOST_REMEMBERED: usize = 20 * MOST_CHANNELS;
+/// How long a skipped message may take to come after all.
+const REORDER_WAIT: Duration = Duration::seconds(2);
+/// Windows wait this much longer, in case the timer that gives up on it is late.
+const TIMER_SLACK: Duration = Duration::SECOND;
 const ASK_EVERY: Duration = Duration::MINUTE;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,11 +84,18 @@ pub struct Listener {
     deadlines: VecDeque<(Timestamp, String)>,
     /// The nodes heard since [`Self::take_notes`].
     heard: HashSet<String>,
-    pub may_ask_for_births: bool,
+    may_ask_for_births: bool,
     pub rebirth_requests: Vec<(String, Vec<u8>)>,
 }
 
 impl Listener {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            may_ask_for_births: config.mqtt.as_ref().is_some_and(|broker| broker.rebirth),
+            ..Self::default()
+        }
+    }
+
     /// Messages may have passed unheard.
     pub fn broker_lost(&mut self) {
         self.deadlines.clear();
@@ -150,9 +161,10 @@ impl Listener {
                     sent: payload.sent().or((age == Age::Live).then_some(now)),
                     age,
                     was_kept: age == Age::Queued || publication.packet_id.is_some(),
+                    wait_until: hears_all.then_some(now + REORDER_WAIT),
                     payload,
                 };
-                node.read(now, message, hears_all, room, sink)
+                node.read(now, message, room, sink)
             }
             Err(cause) => {
                 if age != Age::Retained {
@@ -170,8 +182,12 @@ impl Listener {
         let Some(node) = self.nodes.get_mut(&key) else {
             return;
         };
-        if let Some(deadline) = node.new_deadline.take() {
-            self.deadlines.push_back((deadline, key.clone()));
+        if let Some(since) = node.new_skip.take() {
+            self.deadlines.push_back((now + REORDER_WAIT, key.clone()));
+            sink.take(Input::Awaiting {
+                since,
+                until: now + REORDER_WAIT + TIMER_SLACK,
+            });
         }
         if let Some(want) = node.want.take() {
             let cure = match self.may_ask_for_births {
@@ -228,18 +244,14 @@ impl Listener {
         notes
     }
 
-    pub fn recall(&mut self, key: &str, note: &str) -> Result<()> {
+    pub fn recall(&mut self, key: &str, note: &str) -> serde_json::Result<()> {
         let (kind, key) = key.split_once(':').unwrap_or_default();
         let node = self
             .nodes
             .entry(key.into())
             .or_insert_with(|| Node::new(key.replace('/', ".")));
         let before = node.size();
-        node.recall(kind, note).map_err(|cause| {
-            Error::new(format!(
-                "what was kept of the Sparkplug node {key} is damaged: {cause}"
-            ))
-        })?;
+        node.recall(kind, note)?;
         self.remembered += node.size() - before;
         Ok(())
     }

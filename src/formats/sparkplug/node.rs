@@ -14,8 +14,6 @@ use crate::refuse;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-/// How long a skipped message may take to come after all.
-const REORDER_WAIT: Duration = Duration::seconds(2);
 const MOST_KEPT_FOR_BIRTH: usize = 16;
 /// More come only from a node that repeats one number.
 const MOST_SIGNS: usize = 256;
@@ -31,6 +29,9 @@ pub struct Message {
     pub age: Age,
     /// The broker keeps such messages for a listener that is away.
     pub was_kept: bool,
+    /// When to give up on messages that it has overtaken. `None` where not all of the node's
+    /// messages come to us, so that a skipped number means nothing.
+    pub wait_until: Option<Timestamp>,
     pub payload: Payload,
 }
 
@@ -53,13 +54,23 @@ impl Want {
     }
 }
 
+/// What is known of a member's present birth.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Birth {
+    #[default]
+    Unknown,
+    /// A certificate or a queued message has given its definitions, but no present values.
+    Old,
+    Heard,
+}
+
 /// The node itself, or one of its devices.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(transparent)]
 struct Member {
     definitions: Definitions,
     #[serde(skip)]
-    is_born: bool,
+    birth: Birth,
     #[serde(skip)]
     is_online: bool,
     /// The position of its latest birth or death, which an earlier message must not undo.
@@ -101,7 +112,8 @@ pub struct Node {
     /// Its aliases hold only if its next message shows that none was missed.
     is_out_of_touch: bool,
     has_new_definitions: bool,
-    pub new_deadline: Option<Timestamp>,
+    /// For its listener to follow up: since when a message has just turned out to be missing.
+    pub new_skip: Option<Timestamp>,
     pub want: Option<Want>,
     pub asked_at: Option<Timestamp>,
 }
@@ -125,7 +137,7 @@ impl Node {
     /// The engine ends every session itself when nobody is listening.
     pub fn lose_touch(&mut self) {
         for member in self.members.values_mut() {
-            member.is_born = false;
+            member.birth = Birth::Unknown;
             member.is_online = false;
         }
         self.is_out_of_touch = true;
@@ -138,7 +150,7 @@ impl Node {
         &mut self,
         now: Timestamp,
         message: Message,
-        hears_all: bool,
+
         room: usize,
         sink: &mut dyn Sink,
     ) -> Result<()> {
@@ -151,7 +163,7 @@ impl Node {
             (Kind::Birth, _, Age::Retained) => self.read_certificate(&message, room, sink),
             (_, _, Age::Retained) => {}
             (Kind::Death, true, _) => self.read_node_death(now, &message, sink),
-            _ => return self.read_in_turn(now, message, hears_all, room, sink),
+            _ => return self.read_in_turn(now, message, room, sink),
         }
         Ok(())
     }
@@ -161,7 +173,8 @@ impl Node {
         if message.is_from_node {
             self.note_birth(message);
         }
-        self.members[&message.source].is_born = true;
+        let member = &mut self.members[&message.source];
+        member.birth = member.birth.max(Birth::Old);
         self.read_metrics(message, room, sink);
     }
 
@@ -213,7 +226,7 @@ impl Node {
 
     fn forget_births(&mut self) {
         for member in self.members.values_mut() {
-            member.is_born = false;
+            member.birth = Birth::Unknown;
         }
         self.forget_aliases_of_unborn();
     }
@@ -223,7 +236,7 @@ impl Node {
     fn forget_aliases_of_unborn(&mut self) {
         for member in self.members.values_mut() {
             member.changed_at = 0;
-            if !member.is_born {
+            if member.birth == Birth::Unknown {
                 self.size -= member.definitions.forget_aliases();
             }
         }
@@ -245,7 +258,7 @@ impl Node {
         &mut self,
         now: Timestamp,
         message: Message,
-        hears_all: bool,
+
         room: usize,
         sink: &mut dyn Sink,
     ) -> Result<()> {
@@ -254,15 +267,19 @@ impl Node {
             self.start_afresh(time, sink);
             self.note_birth(&message);
         }
-        let (turn, position) = self.take_turn(now, &message, hears_all);
+        let (turn, position) = self.take_turn(now, &message);
         let is_waiting = self.progress.sequence.oldest_missing().is_some();
         let member = &mut self.members[&message.source];
         let is_in_force = turn != Turn::Repeat && position >= member.changed_at;
         if is_in_force && message.kind != Kind::Data {
             member.changed_at = position;
-            member.is_born = message.kind == Kind::Birth;
+            member.birth = match (message.kind, message.age) {
+                (Kind::Birth, Age::Live) => Birth::Heard,
+                (Kind::Birth, _) => Birth::Old,
+                _ => Birth::Unknown,
+            };
         }
-        let is_born = member.is_born;
+        let is_born = member.birth == Birth::Heard;
         // Queued messages are history: the node may have died since, unheard.
         if is_in_force && message.age == Age::Live {
             self.follow_session(&message, position, time, is_waiting, sink);
@@ -296,15 +313,13 @@ impl Node {
     }
 
     /// Places a message among the node's others, and starts to wait for any that it has overtaken.
-    fn take_turn(&mut self, now: Timestamp, message: &Message, hears_all: bool) -> (Turn, u64) {
+    fn take_turn(&mut self, now: Timestamp, message: &Message) -> (Turn, u64) {
         let progress = &mut self.progress;
-        let number = message.payload.seq.filter(|_| hears_all);
+        let number = message.payload.seq.zip(message.wait_until);
         let can_follow_on = number.is_some() && progress.sequence.has_begun() && message.was_kept;
-        let wait = [progress.sent.unwrap_or(now), now + REORDER_WAIT];
+        let (is_newer, since) = (message.sent > progress.sent, progress.sent.unwrap_or(now));
         let (mut turn, position) = match number {
-            Some(number) => progress
-                .sequence
-                .place(number, message.sent > progress.sent, wait),
+            Some((number, until)) => progress.sequence.place(number, is_newer, since, until),
             None => (Turn::Next, self.members[&message.source].changed_at),
         };
         if self.is_out_of_touch && (!can_follow_on || turn == Turn::Early) {
@@ -314,7 +329,7 @@ impl Node {
         }
         self.is_out_of_touch &= turn == Turn::Repeat;
         if turn == Turn::Early {
-            self.new_deadline = Some(now + REORDER_WAIT);
+            self.new_skip = Some(since);
         }
         if matches!(turn, Turn::Next | Turn::Early) && message.sent.is_some() {
             self.progress.sent = message.sent;
@@ -332,12 +347,17 @@ impl Node {
         sink: &mut dyn Sink,
     ) {
         let source = &message.source;
-        if message.kind != Kind::Data {
+        let member = &self.members[source];
+        let has_birth = member.birth != Birth::Unknown;
+        // An alias that is not known may stand for any of its metrics.
+        let is_unreadable = !has_birth && !member.definitions.can_name_all(message);
+        if message.kind != Kind::Data || is_unreadable {
             self.set_online(source, false, time, sink);
             self.signs
                 .retain(|sign| sign.source != *source || sign.position > position);
         }
         let is_current = match message.kind {
+            _ if is_unreadable => false,
             Kind::Birth => true,
             Kind::Data => message
                 .payload
@@ -347,7 +367,7 @@ impl Node {
             Kind::Death => false,
         };
         // Its birth may be among the missing, and would begin the session earlier.
-        if is_current && (!is_waiting || self.members[source].is_born) {
+        if is_current && (!is_waiting || has_birth) {
             self.set_online(source, true, time, sink);
         }
         if is_current && is_waiting && self.signs.len() < MOST_SIGNS {

@@ -1,12 +1,11 @@
 //! Sparkplug B's wire format, as far as a listener needs it.
 
-use crate::formats::LARGEST_MESSAGE;
+use crate::formats::{InflateError, inflate, too_large};
 use crate::model::{Dialect, Error, Grade, Quality, Result, Timestamp, Value};
 use crate::refuse;
-use flate2::bufread::{GzDecoder, ZlibDecoder};
 use prost::Message;
-use std::io::Read;
 
+const MOST_ENTRIES: usize = 500_000;
 const COMPRESSED: &str = "SPBV1.0_COMPRESSED";
 
 #[derive(Clone, PartialEq, Message)]
@@ -84,15 +83,17 @@ pub const BOOLEAN: u32 = 11;
 
 impl Payload {
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let decode = |bytes: &[u8]| {
-            Self::decode(bytes)
-                .map_err(|cause| Error::new(format!("not a Sparkplug B payload: {cause}")))
-        };
         let outer = decode(bytes)?;
         if outer.uuid.as_deref() != Some(COMPRESSED) {
             return Ok(outer);
         }
-        let inner = decode(&inflate(outer.body.as_deref().unwrap_or_default())?)?;
+        let inner = match inflate(outer.body.as_deref().unwrap_or_default()) {
+            Ok(bytes) => decode(&bytes)?,
+            Err(InflateError::TooLarge) => return Err(too_large()),
+            Err(InflateError::Damaged) => {
+                refuse!("a compressed Sparkplug B payload is neither whole deflate nor whole gzip")
+            }
+        };
         if inner.uuid.as_deref() == Some(COMPRESSED) {
             refuse!("a Sparkplug B payload may be compressed only once");
         }
@@ -116,26 +117,17 @@ impl Payload {
     }
 }
 
-/// The stream's own first bytes say what the `algorithm` metric would.
-fn inflate(body: &[u8]) -> Result<Vec<u8>> {
-    let stream: &mut dyn Read = match body {
-        [0x1F, 0x8B, ..] => &mut GzDecoder::new(body),
-        _ => &mut ZlibDecoder::new(body),
-    };
-    let mut inflated = vec![];
-    match stream
-        .take(LARGEST_MESSAGE as u64 + 1)
-        .read_to_end(&mut inflated)
-    {
-        Ok(..=LARGEST_MESSAGE) => Ok(inflated),
-        Ok(_) => refuse!(
-            "a compressed Sparkplug B payload is limited to {} MiB once inflated",
-            LARGEST_MESSAGE >> 20
-        ),
-        Err(_) => {
-            refuse!("a compressed Sparkplug B payload is neither whole deflate nor whole gzip")
-        }
+fn decode(bytes: &[u8]) -> Result<Payload> {
+    // An empty metric takes two bytes here and hundreds once decoded. Each entry of a list starts
+    // with one of these bytes, so their number bounds the memory.
+    let may_start_entry = |byte: &&u8| matches!(**byte & 0x7F, 0x0A | 0x12);
+    if bytes.iter().filter(may_start_entry).count() > MOST_ENTRIES {
+        refuse!(
+            "a Sparkplug B payload is limited to about {MOST_ENTRIES} metrics, names and properties"
+        );
     }
+    Payload::decode(bytes)
+        .map_err(|cause| Error::new(format!("not a Sparkplug B payload: {cause}")))
 }
 
 impl Metric {

@@ -36,12 +36,13 @@ pub struct Sequence {
 
 impl Sequence {
     /// Returns the turn and position of a message. `is_newer` says that its time is after all others.
-    /// Those that it has overtaken are awaited up to `until`, and are missing from `since`.
+    /// Any that it has overtaken are missing from `since`, and are awaited up to `until`.
     pub fn place(
         &mut self,
         number: u64,
         is_newer: bool,
-        [since, until]: [Timestamp; 2],
+        since: Timestamp,
+        until: Timestamp,
     ) -> (Turn, u64) {
         let Some(newest) = self.newest else {
             let position = CYCLE + number % CYCLE;

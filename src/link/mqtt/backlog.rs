@@ -24,10 +24,10 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    /// For a connection request that a ping follows at once.
+    /// For a connection request, which opens a span as a ping's answer does.
     pub fn new() -> Self {
         Self {
-            unanswered: [Ping::Closes(1)].into(),
+            unanswered: VecDeque::new(),
             released: Some(0),
         }
     }
@@ -49,7 +49,10 @@ impl Backlog {
     pub fn note_answer(&mut self) -> bool {
         match self.unanswered.pop_front() {
             Some(Ping::Opens) => self.released = Some(0),
-            Some(Ping::Closes(least)) => return self.released.take() < Some(least),
+            Some(Ping::Closes(least)) => {
+                let released = self.released.take().unwrap_or(0);
+                return released < least;
+            }
             Some(Ping::KeepAlive) | None => {}
         }
         false

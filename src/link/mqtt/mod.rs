@@ -80,8 +80,8 @@ impl MqttSession {
             backlog: None,
         };
         if is_durable {
-            session.ping(Ping::KeepAlive)?;
             session.backlog = Some(Backlog::new());
+            session.ping(Ping::Closes(1))?;
         }
         Ok(session)
     }
@@ -159,7 +159,9 @@ impl MqttSession {
                         .to_continuous_buffer(),
                 );
                 self.was_kept = answer.session_present();
-                self.backlog.take_if(|_| !answer.session_present());
+                if !self.was_kept {
+                    self.backlog = None;
+                }
             }
             PUBLISH => {
                 let mut publication = packet.into_publication()?;
@@ -187,7 +189,12 @@ impl MqttSession {
                 }
                 self.is_subscribed = true;
             }
-            PINGRESP => drop(self.backlog.take_if(Backlog::note_answer)),
+            PINGRESP => {
+                let is_over = self.backlog.as_mut().is_some_and(Backlog::note_answer);
+                if is_over {
+                    self.backlog = None;
+                }
+            }
             _ => {}
         }
         Ok(None)

@@ -75,7 +75,8 @@ impl<'a> Written<'a> {
         .concat();
         let written = Written::separated(spelt.trim_ascii())?;
         // Ten digits in a row are an epoch number.
-        let is_whole = matches!(digits.len(), 0 | 4 | 6) || tail.starts_with(b":");
+        let is_whole =
+            matches!(digits.len(), 0 | 4 | 6) || clock.len() < rest.len() && digits.len() <= 2;
         written.local(DateOrder::DayFirst).filter(|_| is_whole)?;
         let zone = match written.zone {
             "" => "",

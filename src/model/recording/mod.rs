@@ -306,6 +306,8 @@ impl Sink for Recording {
     fn take(&mut self, input: Input) {
         match input {
             Input::Config(config) => self.config = Some(config),
+            // A recording is whole, so nothing in it is still to come.
+            Input::Awaiting { .. } => {}
             Input::Heartbeat {
                 source,
                 time: None,

@@ -86,12 +86,17 @@ impl Survey<'_> {
                 _ if is_arrival_name(header)
                     && is_instant
                     && !self.has(Role::Received)
-                    && !self.is_text(column) | holds_dates =>
+                    && (holds_dates || !self.is_text(column)) =>
                 {
                     Some(Role::Received)
                 }
                 _ if is_zone_column(header, cells.clone()) && !self.has(Role::Zone) => {
-                    Some(Role::Zone)
+                    // Beside `time_utc`, it says where the device stands and not how to read the time.
+                    Some(if self.table.zone_in_header().is_some() {
+                        Role::LeftOut("the time names its own zone")
+                    } else {
+                        Role::Zone
+                    })
                 }
                 _ if holds_dates && self.starts_own_pair(column) => {
                     refuse!(
@@ -259,18 +264,22 @@ impl Survey<'_> {
                 && self.census(column).0 > 0
                 && !self.table.column(column).any(is_date)
         };
-        let stands_before_values = has_values(time + 1) && has_values(column + 1);
-        let name = key(&self.headers[column]);
-        let is_remark = ["tmx", "tmn", "max", "min", "peak"]
-            .iter()
-            .any(|word| name.ends_with(word) || name.starts_with(word));
-        let is_chosen = self.config.csv.columns.is_some() || self.config.csv.value.is_some();
+        let is_remark = self.headers[column]
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| {
+                let word = word.to_ascii_lowercase();
+                word.ends_with("tmx")
+                    || word.ends_with("tmn")
+                    || ["max", "min", "peak", "maximum", "minimum"].contains(&&word[..])
+            });
         let differs = self
             .table
             .rows
             .iter()
             .any(|row| cell(row, column) != cell(row, time));
-        !is_chosen && !is_remark && differs && stands_before_values
+        let mut own_values = (column + 1..).take_while(|other| has_values(*other));
+        let is_read = own_values.any(|other| !self.is_chosen() || self.is_wanted(other));
+        has_values(time + 1) && is_read && !is_remark && differs
     }
 
     /// Whether rows that share their time and names so far differ in this column, and mostly do.

@@ -5,7 +5,7 @@ mod quality;
 mod series;
 
 use super::numbers::{self, Style};
-use super::sniff::{Table, cell};
+use super::sniff::{Row, Table, cell};
 use super::time::Part;
 use crate::formats::words;
 use crate::model::{Config, Dialect, Result};
@@ -123,6 +123,25 @@ pub fn carry_over(
     columns
 }
 
+/// Takes a row of units in mid-file. Readings in another unit than before become another channel.
+pub fn follow_units(columns: &mut [(String, Role)], units: &Row) {
+    for (column, (header, role)) in columns.iter_mut().enumerate() {
+        let (name, in_header) = split_header(header);
+        let unit = unit_in(units, column).filter(|_| in_header.is_none());
+        if let (Role::Series(series), Some(unit)) = (role, unit) {
+            if series.unit.as_ref().is_some_and(|earlier| earlier != unit) {
+                series.channel = format!("{name} [{unit}]");
+            }
+            series.unit = Some(unit.into());
+        }
+    }
+}
+
+fn unit_in(units: &Row, column: usize) -> Option<&str> {
+    let unit = cell(units, column).trim_matches(['[', ']', '(', ')']);
+    (!unit.is_empty() && !words::is_filler(unit)).then_some(unit)
+}
+
 /// Two columns with one header must not become one channel.
 fn free_name(name: String, column: usize, taken: &mut HashSet<String>) -> String {
     if !name.is_empty() && taken.insert(name.clone()) {
@@ -192,6 +211,11 @@ impl Survey<'_> {
             .any(|other| std::mem::discriminant(other) == std::mem::discriminant(&role))
     }
 
+    /// Whether the configuration says which columns to read.
+    fn is_chosen(&self) -> bool {
+        self.config.csv.columns.is_some() || self.config.csv.value.is_some()
+    }
+
     fn is_wanted(&self, column: usize) -> bool {
         let (csv, header) = (&self.config.csv, &self.headers[column]);
         csv.value
@@ -203,9 +227,7 @@ impl Survey<'_> {
     /// How many of a column's cells are numbers or booleans, and how many are other text.
     fn census(&self, column: usize) -> (usize, usize) {
         let is_value = |cell: &str| {
-            ['.', ',']
-                .iter()
-                .any(|decimal| numbers::parse(numbers::split_unit(cell).0, *decimal).is_some())
+            numbers::parse_either(numbers::split_unit(cell).0).is_some()
                 || words::boolean(cell).is_some()
         };
         let cells = self

@@ -5,6 +5,7 @@ use crate::formats::csv::sniff::key;
 use crate::formats::words;
 use crate::model::{Dialect, Grade, Result};
 use crate::refuse;
+use foldhash::HashSet;
 
 const QUALITY_NAMES: [&str; 7] = [
     "quality",
@@ -39,7 +40,8 @@ impl Survey<'_> {
             .iter()
             .filter(|code| Grade::is_usual_code(**code))
             .count();
-        if has_fractions || 2 * usual <= codes.len() {
+        let is_varied = codes.iter().collect::<HashSet<_>>().len() >= 4;
+        if has_fractions || is_varied && 2 * usual <= codes.len() {
             return Ok(None);
         }
         refuse!(

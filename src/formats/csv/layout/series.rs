@@ -1,21 +1,19 @@
 //! Turns the columns that have no other role into channels, each with its name, unit and decimal mark.
 
-use super::{Role, Series, Survey, free_name, split_header};
+use super::{Role, Series, Survey, free_name, split_header, unit_in};
 use crate::formats::csv::numbers::{self, Style};
-use crate::formats::csv::sniff::cell;
 use crate::formats::csv::units;
 use crate::formats::words;
 use crate::model::Result;
 use crate::model::calendar::Written;
 use crate::refuse;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 impl Survey<'_> {
     pub(super) fn make_series(&mut self) -> Result<()> {
-        let is_chosen = self.config.csv.columns.is_some() || self.config.csv.value.is_some();
         let is_sole_value = self.has(Role::Channel) && self.free().len() == 1;
         for column in self.free() {
-            if is_chosen && !self.is_wanted(column) {
+            if self.is_chosen() && !self.is_wanted(column) {
                 self.roles[column] = Some(Role::LeftOut("not among the chosen columns"));
             } else if self.is_text(column)
                 && !is_sole_value
@@ -39,6 +37,13 @@ impl Survey<'_> {
                     .filter_map(|column| self.mark_by_size(column)),
             );
         }
+        let mut spellings: HashMap<_, HashSet<_>> = HashMap::default();
+        for header in self.headers {
+            spellings
+                .entry(split_header(header).0)
+                .or_default()
+                .insert(header);
+        }
         let mut taken = HashSet::default();
         for column in self.free() {
             let header = &self.headers[column];
@@ -48,29 +53,25 @@ impl Survey<'_> {
                 .sources
                 .values()
                 .any(|source| source.channels.contains_key(header));
-            let is_shared = self
-                .headers
-                .iter()
-                .any(|other| other != header && split_header(other).0 == name);
+            let is_shared = spellings[&name].len() > 1;
             let name = if is_listed_whole || is_shared {
                 header.clone()
             } else {
                 name
             };
             let channel = free_name(name, column, &mut taken);
-            let in_cells = self
-                .table
-                .column(column)
-                .map(|cell| numbers::split_unit(cell).1);
-            let mut suffix = units::of_column(in_cells.filter(|unit| !unit.is_empty()));
+            let cells = self.table.column(column).map(numbers::split_unit);
+            let in_cells = cells
+                .filter(|(number, _)| numbers::parse_either(number).is_some())
+                .map(|(_, unit)| unit);
+            let mut suffix = units::of_column(in_cells);
             let in_header = unit.clone().unwrap_or_default();
-            if units::convert(1.0, suffix, &in_header).is_some() {
+            if !in_header.is_empty() && units::convert(1.0, suffix, &in_header).is_some() {
                 suffix = &in_header;
             }
-            let in_row = cell(&self.table.units, column).trim_matches(['[', ']', '(', ')']);
-            let unit = unit.or([in_row, suffix]
-                .into_iter()
-                .find(|unit| !unit.is_empty() && !words::is_filler(unit))
+            let in_cells = Some(suffix).filter(|unit| !unit.is_empty());
+            let unit = unit.or(unit_in(&self.table.units, column)
+                .or(in_cells)
                 .map(String::from));
             let style = Style {
                 decimal: self.decimal(column, &marks)?,
@@ -147,7 +148,17 @@ impl Survey<'_> {
             (',', '.')
         };
         let fraction = numbers::parse(doubtful, mark)?.abs();
+        // A failure code says nothing about the size of the readings.
+        let is_listed = |cell: &str| {
+            self.config
+                .csv
+                .missing
+                .iter()
+                .flatten()
+                .any(|word| word == cell)
+        };
         let whole = cells
+            .filter(|cell| !is_listed(cell) && !cell.ends_with("999"))
             .filter_map(|cell| cell.parse::<i64>().ok())
             .map(|number| number.unsigned_abs() as f64);
         let largest = whole.reduce(f64::max)?;

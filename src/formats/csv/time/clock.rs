@@ -2,7 +2,7 @@
 
 use super::columns::Spelling;
 use super::zone;
-use crate::formats::csv::sniff::{Table, cell};
+use crate::formats::csv::sniff::{Table, cell, key};
 use crate::model::calendar::{
     DateOrder, Format, Placement, WallTime, Written, Zones, offset_in, offset_text, parse_epoch,
 };
@@ -80,18 +80,13 @@ impl Clock {
         let needs_order = cells
             .filter_map(|cell| Written::parse(cell.as_bytes()))
             .any(|date| date.needs_order());
-        let titles = table
-            .time
-            .all()
-            .flat_map(|column| [cell(&table.header, column), cell(&table.units, column)]);
         Ok(Self {
-            header_zone: titles
-                .filter(|_| config.timezone.is_none())
-                .find_map(zone::in_header),
+            header_zone: table.zone_in_header().filter(|label| counts(label, config)),
             row_zone: None,
             order: config
                 .csv
                 .dates
+                .or(order_in(header))
                 .or((!needs_order).then_some(DateOrder::DayFirst)),
             format,
             counts_days: is_serial,
@@ -100,6 +95,13 @@ impl Clock {
             last: vec![],
             last_minute: None,
         })
+    }
+
+    /// Takes the time column's title from a header in mid-file.
+    pub fn set_header(&mut self, title: &str, config: &Config) {
+        let label = zone::zone_in_header(title).filter(|label| counts(label, config));
+        self.header_zone = label.or(self.header_zone.take());
+        self.last_minute = None;
     }
 
     /// Takes a row's cell in the column of zones.
@@ -252,8 +254,11 @@ impl Clock {
     pub fn assumptions(&self, zones: &Zones) -> Vec<String> {
         let order = self.order.filter(|_| self.used_order);
         let zone = match &self.header_zone {
+            Some(label) if zone::is_exact(label) => {
+                format!("times are in {label}, as the header says")
+            }
             Some(label) => {
-                format!("times are in {label}, as the header says (set `timezone` if not)")
+                format!("times are in {label} all year, as the header says (set `timezone` if not)")
             }
             None => format!(
                 "times without a zone are in {} (set `timezone` if not)",
@@ -268,6 +273,25 @@ impl Clock {
         ];
         assumptions.into_iter().flatten().collect()
     }
+}
+
+/// The `timezone` setting overrides a header's abbreviation, but not an offset or a zone's name.
+fn counts(header_label: &str, config: &Config) -> bool {
+    config.timezone.is_none() || zone::is_exact(header_label)
+}
+
+/// The order that a header such as `Date (DD/MM/YYYY)` states.
+fn order_in(header: &str) -> Option<DateOrder> {
+    let letters = key(header);
+    let patterns = [
+        ("ddmmyy", DateOrder::DayFirst),
+        ("mmddyy", DateOrder::MonthFirst),
+        ("yymmdd", DateOrder::YearFirst),
+    ];
+    patterns
+        .into_iter()
+        .find(|(pattern, _)| letters.contains(pattern))
+        .map(|(_, order)| order)
 }
 
 /// Reads a spreadsheet's day number.

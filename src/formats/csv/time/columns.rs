@@ -13,6 +13,20 @@ const MOST_COLUMNS: usize = 256;
 const ROWS_LOOKED_AT: usize = 200;
 /// From a year to a second.
 const MOST_PARTS: usize = 6;
+const CLOCK_NAMES: [&str; 12] = [
+    "time",
+    "zeit",
+    "uhrzeit",
+    "hhmmss",
+    "localtime",
+    "hour",
+    "hours",
+    "hr",
+    "hh",
+    "he",
+    "hourending",
+    "stunde",
+];
 const YEAR_NAMES: [&str; 5] = ["year", "yr", "yyyy", "yy", "jahr"];
 
 pub fn is_date(cell: &str) -> bool {
@@ -58,6 +72,21 @@ impl TimeColumns {
         let candidates: Vec<_> = (0..width)
             .filter_map(|column| Candidate::of(top, column, wanted, config))
             .collect();
+        // Of two time columns with one name, the wanted one is the last before the chosen values.
+        let chosen = config
+            .value
+            .iter()
+            .chain(config.columns.iter().flatten())
+            .next();
+        let values = chosen.and_then(|name| {
+            top.iter()
+                .find_map(|row| row.iter().position(|cell| cell.starts_with(name)))
+        });
+        let distance_to_values = |column| {
+            values
+                .filter(|_| wanted.is_some())
+                .map(|values| values.checked_sub(column).unwrap_or(usize::MAX))
+        };
         let most = candidates
             .iter()
             .map(|candidate| candidate.count)
@@ -66,15 +95,11 @@ impl TimeColumns {
         let best = candidates
             .iter()
             .filter(|candidate| 2 * candidate.count > most)
-            .min_by_key(|candidate| candidate.rank);
+            .min_by_key(|candidate| (candidate.rank, distance_to_values(candidate.column)));
         let whole = best.map(|best| Self {
             first: best.column,
             parts: vec![],
-            spelling: if best.kind == Kind::Date {
-                Spelling::Date
-            } else {
-                Spelling::Number
-            },
+            spelling: best.spelling(top),
         });
         if best.is_some_and(|best| best.kind != Kind::Number) {
             return whole;
@@ -200,60 +225,66 @@ impl TimeColumns {
             return self.parts.push((Part::Clock, *clock));
         }
         // A number is a time of day only by its header, and only where it tells a day's rows apart.
-        if dates.len() > 1 && dates.windows(2).all(|pair| pair[0] != pair[1]) {
-            return;
+        if dates.len() == 1 || dates.windows(2).any(|pair| pair[0] == pair[1]) {
+            self.add_numbered_time(header, rows, &others);
         }
-        let highest = |column| {
-            let number = |row| {
-                str::from_utf8(parts::whole(cell(row, column).as_bytes()))
-                    .ok()?
-                    .parse::<u32>()
-                    .ok()
-            };
-            rows.iter()
-                .filter_map(number)
-                .max()
-                .filter(|_| mostly(&|row| is_number(cell(row, column))))
-        };
+    }
+
+    fn add_numbered_time(&mut self, header: &Row, rows: &[Row], others: &[usize]) {
         let is_named = |column, names: &[&str]| names.contains(&&key(cell(header, column))[..]);
-        let is_clock_name = |column: &usize| {
-            let name = cell(header, *column);
-            let is_usual = is_named(
-                *column,
-                &[
-                    "time",
-                    "zeit",
-                    "uhrzeit",
-                    "hhmm",
-                    "hhmmss",
-                    "hourminute",
-                    "hrmn",
-                    "localtime",
-                ],
-            );
-            is_usual
-                || is_abbreviation(name)
-                || is_named(*column, &["hour", "hr", "hh", "he", "hourending", "stunde"])
+        // Beside a year and a day, a solar station heads its hours and minutes with their zone.
+        let has_year = !self.parts.is_empty();
+        let is_hour_and_minute = |column| {
+            is_named(column, &["hhmm", "hourminute", "hrmn"])
+                || has_year && is_abbreviation(cell(header, column))
         };
-        let Some(column) = others.into_iter().find(is_clock_name) else {
+        let is_clock =
+            |column: &&usize| is_hour_and_minute(**column) || is_named(**column, &CLOCK_NAMES);
+        let Some(&column) = others.iter().find(is_clock) else {
             return;
         };
-        let is_hour_and_minute = is_abbreviation(cell(header, column))
-            || is_named(column, &["hhmm", "hourminute", "hrmn"]);
-        let part = match highest(column) {
-            Some(..=24) if !is_hour_and_minute => Part::Hour,
+        let part = match highest_whole_number(rows, column) {
+            Some(..=24) if !is_hour_and_minute(column) => Part::Hour,
             Some(..=2400) if !is_named(column, &["hhmmss"]) => Part::Digits(4),
             Some(_) => Part::Digits(6),
+            None if is_named(column, &["hour", "hours"]) => Part::DecimalHour,
             None => Part::Clock,
         };
         self.parts.push((part, column));
-        if part == Part::Hour && is_named(column + 1, &["minute", "min", "mn", "mi", "mm"]) {
-            self.parts.push((Part::Minute, column + 1));
-            if is_named(column + 2, &["second", "sec", "ss", "sekunde"]) {
-                self.parts.push((Part::Second, column + 2));
+
+        // `Min` and `mm` may be measurements, so they count only where they are needed or never change.
+        let (hour, minute) = (column, column + 1);
+        let repeats = |column| {
+            rows.windows(2)
+                .filter(move |pair| cell(&pair[0], column) == cell(&pair[1], column))
+                .count()
+        };
+        let may_be_minute = highest_whole_number(rows, minute).is_some_and(|highest| highest < 60);
+        let is_needed = 3 * repeats(hour) >= rows.len() || repeats(minute) + 1 == rows.len();
+        let is_minute = is_named(minute, &["minute", "minutes"])
+            || is_named(minute, &["min", "mn", "mi", "mm"]) && may_be_minute && is_needed;
+        if part == Part::Hour && is_minute {
+            self.parts.push((Part::Minute, minute));
+            if is_named(minute + 1, &["second", "seconds", "sec", "ss", "sekunde"]) {
+                self.parts.push((Part::Second, minute + 1));
             }
         }
     }
+}
+
+/// `None` if any number in the column has a fraction.
+fn highest_whole_number(rows: &[Row], column: usize) -> Option<u32> {
+    let numbers = rows
+        .iter()
+        .map(|row| cell(row, column))
+        .filter(|cell| is_number(cell));
+    let mut wholes = numbers.map(|cell| {
+        str::from_utf8(parts::whole(cell.as_bytes()))
+            .ok()?
+            .parse::<u32>()
+            .ok()
+    });
+    wholes.try_fold(None, |highest, whole| Some(highest.max(Some(whole?))))?
 }
 
 /// What a column's cells may be, from the surest sign of a time to the weakest.
@@ -295,6 +326,30 @@ struct Candidate {
 }
 
 impl Candidate {
+    fn spelling(&self, top: &[Row]) -> Spelling {
+        if self.kind == Kind::Date {
+            return Spelling::Date;
+        }
+        // Weather services write `2024060310` for an hour. As epoch numbers, such are seldom all valid.
+        let cells = top
+            .iter()
+            .map(|row| cell(row, self.column))
+            .filter(|cell| is_number(cell));
+        let fits_all = |format: &Format| {
+            let fits = |cell: &str| {
+                cell.len() == 10
+                    && cell >= "19"
+                    && cell < "21"
+                    && format.read(cell.as_bytes()).is_ok()
+            };
+            cells.clone().all(fits)
+        };
+        Format::new("%Y%m%d%H")
+            .ok()
+            .filter(fits_all)
+            .map_or(Spelling::Number, Spelling::Format)
+    }
+
     fn of(top: &[Row], column: usize, wanted: Option<&str>, config: &CsvConfig) -> Option<Self> {
         let cells = || top.iter().map(|row| cell(row, column));
         let count = |kind: Kind| cells().filter(|cell| kind.fits(cell)).count();

@@ -45,9 +45,13 @@ impl Reading {
         self.shortest_crossing <= Duration::hours(12).min(self.longest_step_within_day * 3)
     }
 
-    /// Day after day looks like year after year with the day and the year swapped.
-    fn is_yearly(&self) -> bool {
-        self.shortest_crossing >= Duration::days(365)
+    /// Day after day looks like year after year with the day and the year swapped. A yearly record
+    /// is believable with one row a year and the year last.
+    fn is_oddly_yearly(&self) -> bool {
+        let is_yearly =
+            self.forwards + self.backwards > 0 && self.shortest_crossing >= Duration::days(365);
+        is_yearly
+            && (self.order == DateOrder::YearFirst || self.longest_step_within_day > Duration::ZERO)
     }
 
     fn is_in_order(&self) -> bool {
@@ -137,8 +141,8 @@ impl OrderScout {
         };
         prefer(&|reading, _| reading.rolls_over());
         if is_whole {
-            prefer(&|reading, _| !reading.is_yearly());
             prefer(&|reading, _| self.is_dotted && reading.order == DateOrder::DayFirst);
+            prefer(&|reading, _| !reading.is_oddly_yearly());
             prefer(&|reading, _| reading.is_in_order());
             prefer(&|reading, all| {
                 !reading.is_erratic() || !all.iter().any(|other| other.is_steady())

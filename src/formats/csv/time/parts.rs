@@ -14,6 +14,8 @@ pub enum Part {
     /// `930` for half past nine, with as many digits as it has at noon.
     Digits(usize),
     Hour,
+    /// `9.5` for half past nine.
+    DecimalHour,
     Minute,
     Second,
     /// AM or PM.
@@ -64,6 +66,14 @@ fn append(part: Part, cell: &[u8], joined: &mut Vec<u8>) -> Option<()> {
             let padded = format!("{:0>width$}", str::from_utf8(whole(cell)).ok()?);
             joined.push(b' ');
             joined.extend(padded.as_bytes().chunks(2).collect::<Vec<_>>().join(&b':'));
+            return Some(());
+        }
+        Part::DecimalHour => {
+            let hours = fast_float2::parse::<f64, _>(cell)
+                .ok()
+                .filter(|hours| (0.0..=24.0).contains(hours))?;
+            let minutes = (hours * 60.0).round() as u32;
+            joined.extend(format!(" {}:{:02}", minutes / 60, minutes % 60).bytes());
             return Some(());
         }
         Part::DayOfYear => {
