@@ -22,6 +22,7 @@ fn find<'a>(json: Json<'a>, path: &str) -> Option<Json<'a>> {
 }
 
 /// Whether the message is of the mapped kind. Others are read as usual.
+#[inline(never)]
 pub fn fits(mapping: &Mapping, message: Json<'_>) -> bool {
     let has = |path: &String| find(message, path).is_some();
     match (&mapping.each, &mapping.value) {
@@ -34,6 +35,7 @@ pub fn fits(mapping: &Mapping, message: Json<'_>) -> bool {
     }
 }
 
+#[inline(never)]
 pub fn read(
     decoder: &Decoder,
     mapping: &Mapping,

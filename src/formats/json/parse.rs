@@ -310,7 +310,8 @@ mod tests {
             0 => Value::Null,
             1 => json!(random.bool()),
             2 => json!(random.i64(-i64::MAX..) >> random.u8(..63)),
-            3 => json!(f64::from_bits(random.u64(..))),
+            3 if random.bool() => json!(f64::from_bits(random.u64(..))),
+            3 => json!((random.i64(..) >> random.u8(..63)) as f64 / 10_f64.powi(random.i32(0..16))),
             4 => json!(text(random)),
             5 => (0..width).map(|_| any_value(random, depth + 1)).collect(),
             _ => (0..width)

@@ -6,17 +6,15 @@ use crate::formats::Decoder;
 use crate::model::{Name, Observation, Result, Sink};
 use crate::refuse;
 
-#[inline]
+#[inline(always)]
 pub fn read(
     decoder: &mut Decoder,
     message: Json<'_>,
     topic: Name<'_>,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    match read_known(decoder, message, topic, sink) {
-        Some(outcome) => outcome,
-        None => refuse_unknown(message, topic, sink),
-    }
+    read_known(decoder, message, topic, sink)
+        .unwrap_or_else(|| refuse_unknown(message, topic, sink))
 }
 
 #[cold]
