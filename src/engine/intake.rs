@@ -381,15 +381,7 @@ impl Sink for Intake<'_> {
         value: Value,
         received: Option<Timestamp>,
     ) {
-        self.observe_own(
-            name,
-            Observation {
-                time: Some(time),
-                value: Some(value),
-                received,
-                ..Observation::default()
-            },
-        );
+        self.observe_own(name, Observation::of_value(time, value, received));
     }
 
     #[inline]

@@ -151,6 +151,16 @@ impl Observation<'_> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn of_value(time: EventTime, value: Value, received: Option<Timestamp>) -> Self {
+        Self {
+            time: Some(time),
+            value: Some(value),
+            received,
+            ..Self::default()
+        }
+    }
+
     pub fn arriving(self, received: Timestamp) -> Self {
         Self {
             received: Some(received),
@@ -297,15 +307,7 @@ pub trait Sink {
         value: Value,
         received: Option<Timestamp>,
     ) {
-        self.observe(
-            name,
-            Observation {
-                time: Some(time),
-                value: Some(value),
-                received,
-                ..Observation::default()
-            },
-        );
+        self.observe(name, Observation::of_value(time, value, received));
     }
 }
 

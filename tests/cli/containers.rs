@@ -57,12 +57,7 @@ fn as_workbook() -> Vec<u8> {
     for row in 0..ROWS {
         let line = row as u32 + 3;
         sheet
-            .write_with_format(
-                line,
-                1,
-                &ExcelDateTime::from_ymd(2026, 7, 3).unwrap(),
-                &date,
-            )
+            .write_with_format(line, 1, ExcelDateTime::from_ymd(2026, 7, 3).unwrap(), &date)
             .unwrap();
         sheet
             .write_with_format(line, 2, 0.5 + row as f64 / 86_400.0, &clock)

@@ -47,7 +47,7 @@ fn outline(engine: &Engine) -> Vec<String> {
             values.join(" ")
         )
     };
-    let mut lines: Vec<_> = query.channels().into_iter().map(outline).collect();
+    let mut lines: Vec<_> = query.channels().map(outline).collect();
     lines.sort();
     lines
 }

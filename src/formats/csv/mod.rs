@@ -1,6 +1,8 @@
 //! CSV as people export it: wide or long, with whatever separator, title rows, dates and numbers.
 
+mod explain;
 mod layout;
+mod names;
 mod numbers;
 mod plain;
 mod plan;
@@ -163,32 +165,5 @@ impl Reader {
             }
         }
         text.len() - rest.len()
-    }
-
-    /// What was assumed, and what was left out.
-    fn explain(&self, decoder: &Decoder) -> Vec<String> {
-        let separator = match self.separator {
-            b',' => "commas".into(),
-            b';' => "semicolons".into(),
-            b'\t' => "tabs".into(),
-            other => format!("{:?}", other as char),
-        };
-        let is_guessed = decoder.config.csv.separator.is_none();
-        let mut assumed =
-            Vec::from_iter(is_guessed.then(|| format!("cells are separated by {separator}")));
-        assumed.extend(self.rows.assumptions(&decoder.zones));
-        let mut left_out = self.rows.left_out();
-        left_out.extend((self.preamble_rows > 0).then(|| {
-            format!(
-                "{} above the header",
-                crate::model::count_of(self.preamble_rows as u64, "line")
-            )
-        }));
-        let left_out =
-            (!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join("; ")));
-        [format!("Assumed: {}.", assumed.join("; "))]
-            .into_iter()
-            .chain(left_out)
-            .collect()
     }
 }

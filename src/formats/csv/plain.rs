@@ -3,9 +3,10 @@
 //! It stops before any other row and leaves that to [`Rows::read`]. A property test holds the two
 //! to the same result.
 
+use super::names::is_tidy;
 use super::numbers::read_plain;
 use super::records::cell_length;
-use super::row::{Rows, is_tidy};
+use super::row::Rows;
 use super::time::Clock;
 use crate::model::calendar::Zones;
 use crate::model::{EventTime, Name, Recording, is_failure_code};

@@ -1,6 +1,7 @@
 //! Turns rows into observations.
 
 use super::layout::{self, Role};
+use super::names::name_in;
 use super::plan::Plan;
 use super::records::Record;
 use super::sniff::{Row, Table, cell, is_number};
@@ -10,7 +11,7 @@ use crate::formats::words::is_time_name;
 use crate::model::calendar::Zones;
 use crate::model::{
     Config, Duration, Error, EventTime, Input, Name, Observation, Recording, Result, Sink,
-    Timestamp, Value, count_of, excerpt, is_failure_code,
+    Timestamp, Value, excerpt, is_failure_code,
 };
 use crate::refuse;
 use foldhash::HashSet;
@@ -27,7 +28,7 @@ struct Scratch {
 
 pub struct Rows {
     pub clock: Clock,
-    columns: Vec<(String, Role)>,
+    pub columns: Vec<(String, Role)>,
     pub plan: Plan,
     is_influx: bool,
     /// In a table with units under its header, the line under the latest repeat of that header.
@@ -41,7 +42,7 @@ pub struct Rows {
     /// The keys of the names whose unit has been sent.
     described: HashSet<String>,
     pub repeated: RepeatedHours,
-    unreadable: u64,
+    pub unreadable: u64,
 }
 
 impl Rows {
@@ -343,84 +344,6 @@ impl Rows {
     pub fn finish(&mut self, sink: &mut Recording) {
         self.repeated.finish(sink);
     }
-
-    pub fn assumptions(&self, zones: &Zones) -> Vec<String> {
-        let headers = |columns: &[usize]| {
-            columns
-                .iter()
-                .map(|index| format!("{:?}", self.columns[*index].0))
-                .collect::<Vec<_>>()
-                .join(" and ")
-        };
-        let plan = &self.plan;
-        let qualities = plan
-            .series
-            .iter()
-            .filter_map(|column| column.quality)
-            .map(|(index, _)| index)
-            .take(1)
-            .collect();
-        let times = [plan.time]
-            .into_iter()
-            .chain(plan.time_parts.iter().map(|(_, column)| *column))
-            .collect();
-        let roles = [
-            ("time", times),
-            ("zone", plan.zone.into_iter().collect()),
-            ("arrival", plan.received.into_iter().collect()),
-            ("source", plan.source.clone()),
-            ("channel", plan.channel.clone()),
-            ("quality", qualities),
-        ];
-        let roles = roles
-            .into_iter()
-            .filter(|(_, columns): &(_, Vec<_>)| !columns.is_empty());
-        let mut assumptions: Vec<_> = roles
-            .map(|(role, columns)| format!("the {role} is in {}", headers(&columns)))
-            .collect();
-        assumptions.extend(self.clock.assumptions(zones));
-        let has_decimal_comma = plan
-            .series
-            .iter()
-            .any(|column| column.series.style.decimal == ',');
-        assumptions.extend(
-            has_decimal_comma.then(|| {
-                "a comma in a number is its decimal mark, and a dot groups thousands".into()
-            }),
-        );
-        let remarks = plan.series.iter().filter_map(|column| {
-            Some(format!(
-                "{} {}",
-                headers(&[column.index]),
-                column.series.remark?
-            ))
-        });
-        assumptions.extend(remarks);
-        assumptions
-    }
-
-    pub fn left_out(&self) -> Vec<String> {
-        let decided = self.columns.iter().filter_map(|(header, role)| match role {
-            Role::LeftOut(reason) if !reason.is_empty() => Some((header, *reason)),
-            _ => None,
-        });
-        let unused =
-            self.plan.series.iter().filter(|column| {
-                !column.series.is_numeric && !self.columns[column.index].0.is_empty()
-            });
-        let unused = unused.map(|column| {
-            (
-                &self.columns[column.index].0,
-                if column.had_text { "text" } else { "empty" },
-            )
-        });
-        let columns = decided
-            .chain(unused)
-            .map(|(header, reason)| format!("column {header:?} ({reason})"));
-        columns
-            .chain((self.unreadable > 0).then(|| count_of(self.unreadable, "unreadable row")))
-            .collect()
-    }
 }
 
 /// Not where the configuration has said which values mean a failure, or that none do.
@@ -442,57 +365,4 @@ fn whole_number(record: &Record<'_>, column: Option<usize>) -> Result<u32> {
     };
     let number = str::from_utf8(cell).ok().and_then(|text| text.parse().ok());
     number.ok_or_else(|| Error::new(format!("{:?} is not a whole number", excerpt(cell))))
-}
-
-/// The cells at `parts`, joined by dots.
-#[inline(always)]
-fn name_in<'a>(
-    record: &Record<'a>,
-    parts: &[usize],
-    defaults: &Row,
-    name: &'a mut String,
-) -> Option<&'a str> {
-    match parts {
-        [] => None,
-        [only] if matches!(record.cell(*only), cell @ [b'A'..=b'Z' | b'a'..=b'z', ..] if is_tidy(cell)) => {
-            str::from_utf8(record.cell(*only)).ok()
-        }
-        _ => join_name(record, parts, defaults, name),
-    }
-}
-
-#[inline(always)]
-pub fn is_tidy(text: &[u8]) -> bool {
-    text.iter().all(|byte| (b' '..=b'~').contains(byte))
-}
-
-fn join_name<'a>(
-    record: &Record<'_>,
-    parts: &[usize],
-    defaults: &Row,
-    name: &'a mut String,
-) -> Option<&'a str> {
-    name.clear();
-    for index in parts {
-        let own = str::from_utf8(record.cell(*index)).unwrap_or("\u{FFFD}");
-        let part = if own.is_empty() {
-            cell(defaults, *index)
-        } else {
-            own
-        };
-        if !part.is_empty() && part != "_result" {
-            name.extend((!name.is_empty()).then_some('.'));
-            if is_tidy(part.as_bytes()) {
-                name.push_str(part);
-            } else {
-                // A pasted tab or no-break space must not make a second channel.
-                name.extend(
-                    part.trim()
-                        .chars()
-                        .map(|c| if c.is_whitespace() { ' ' } else { c }),
-                );
-            }
-        }
-    }
-    Some(&name[..]).filter(|name| !name.is_empty())
 }

@@ -157,7 +157,7 @@ impl Table {
             .collect();
         let [header, mut units] =
             [header_at, units_at].map(|at| at.map(|at| rows[at].clone()).unwrap_or_default());
-        if units.iter().all(|cell| is_column_format(cell)) {
+        if is_column_format(cell(&units, time.first)) {
             units.clear();
         }
         let rows: Vec<_> = (first..rows.len())

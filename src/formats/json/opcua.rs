@@ -19,6 +19,7 @@ pub fn recognises(message: Json<'_>) -> bool {
     let kind = message.get("MessageType").and_then(Json::as_str);
     kind.is_some_and(|kind| kind.starts_with("ua-"))
         || message.get("Payload").is_some_and(Json::is_object)
+        || message.get("Messages").is_some() && message.get("PublisherId").is_some()
         || message.get("NodeId").is_some() && message.get("Value").is_some()
 }
 
@@ -112,10 +113,11 @@ fn read_data_set(
             ..Header::default()
         };
     }
-    if !matches!(
+    let is_data = matches!(
         header.kind,
-        "" | "ua-data" | "ua-keyframe" | "ua-deltaframe" | "ua-event" | "ua-keepalive"
-    ) {
+        "ua-data" | "ua-keyframe" | "ua-deltaframe" | "ua-event" | "ua-keepalive"
+    );
+    if header.kind.starts_with("ua-") && !is_data {
         // Metadata, status and discovery messages carry no readings.
         return Ok(());
     }

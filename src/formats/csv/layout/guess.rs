@@ -234,9 +234,10 @@ impl Survey<'_> {
             .rsplit(|c: char| !c.is_alphanumeric())
             .find(|word| !word.is_empty())
             .unwrap_or_default();
-        // In upper case, NO is nitric oxide.
-        let is_named = ["id", "ID", "Id", "no", "No", "nr", "Nr"].contains(&last_word)
+        // In upper case, NO is more often nitric oxide.
+        let ends_so = ["id", "ID", "Id", "no", "No", "nr", "Nr"].contains(&last_word)
             && last_word.len() < header.len();
+        let is_named = ends_so || key(header) == "siteno";
         let is_known = SOURCE_NAMES
             .iter()
             .chain(&CHANNEL_NAMES)

@@ -236,7 +236,7 @@ impl TimeColumns {
         let has_year = !self.parts.is_empty();
         let is_hour_and_minute = |column| {
             is_named(column, &["hhmm", "hourminute", "hrmn"])
-                || has_year && is_abbreviation(cell(header, column))
+                || has_year && is_abbreviation(&cell(header, column).to_ascii_uppercase())
         };
         let is_clock =
             |column: &&usize| is_hour_and_minute(**column) || is_named(**column, &CLOCK_NAMES);
@@ -338,8 +338,7 @@ impl Candidate {
         let fits_all = |format: &Format| {
             let fits = |cell: &str| {
                 cell.len() == 10
-                    && cell >= "19"
-                    && cell < "21"
+                    && ("19".."21").contains(&cell)
                     && format.read(cell.as_bytes()).is_ok()
             };
             cells.clone().all(fits)

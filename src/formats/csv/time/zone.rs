@@ -30,6 +30,9 @@ pub fn zone_in_header(header: &str) -> Option<String> {
         return Some(name.into());
     }
     let upper = header.to_ascii_uppercase();
+    if is_abbreviation(&upper) {
+        return Some(upper);
+    }
     let is_letter_at = |at: usize| {
         upper
             .as_bytes()
@@ -80,9 +83,7 @@ pub fn is_zone_column<'a>(header: &str, mut cells: impl Iterator<Item = &'a str>
         |cell: &str| is_abbreviation(cell) || is_zone_name(cell) || offset_in(cell).is_some();
     match &key(header)[..] {
         "tz" | "tzcd" | "tzcode" | "tzname" | "timezone" | "zeitzone" | "utcoffset"
-        | "gmtoffset" | "tzoffset" => cells
-            .next()
-            .is_some_and(|cell| is_label(cell) || !cell.contains(|c: char| c.is_ascii_lowercase())),
+        | "gmtoffset" | "tzoffset" => cells.next().is_some(),
         // A plant may have a zone called WEST.
         "zone" => {
             cells
