@@ -107,6 +107,11 @@ impl Decoder {
     }
 }
 
+/// Whether a text is a number, a boolean or a word for "no value".
+pub fn is_reading(text: &str) -> bool {
+    words::value_of(text).is_ok()
+}
+
 fn content_of(text: &[u8]) -> &[u8] {
     text.strip_prefix(BYTE_ORDER_MARK)
         .unwrap_or(text)

@@ -320,7 +320,11 @@ impl<'a> Window<'a> {
     #[inline]
     fn release_at(&self) -> Option<Timestamp> {
         let end = self.record.span().to;
-        Some(self.examiner.series.after_awaited(end, self.settled_at()?))
+        Some(
+            self.examiner
+                .series
+                .after_awaited(end, self.settled_at()?, self.examiner.now),
+        )
     }
 
     #[inline]

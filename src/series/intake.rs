@@ -292,14 +292,20 @@ impl SeriesSet {
         }
     }
 
-    /// Puts off a decision about the time before `end`, if a message that may bear on it is awaited at `time`.
+    /// Puts off a decision about the time before `end`, which is `due`, while a message that may
+    /// bear on it is awaited.
     #[inline]
-    pub fn after_awaited(&self, end: Timestamp, time: Timestamp) -> Timestamp {
-        let waits = self
-            .awaited
+    pub fn after_awaited(&self, end: Timestamp, due: Timestamp, now: Timestamp) -> Timestamp {
+        /// A link that never stops reordering must not hold a window for ever.
+        const LONGEST_CHAIN: Duration = Duration::seconds(10);
+        let holds = |(since, wait): &&(Timestamp, Span)| {
+            *since < end && wait.contains(due.max(now)) && wait.from <= due + LONGEST_CHAIN
+        };
+        self.awaited
             .iter()
-            .filter(|(since, wait)| *since < end && wait.contains(time));
-        waits.map(|(_, wait)| wait.to).fold(time, Timestamp::max)
+            .filter(holds)
+            .map(|(_, wait)| wait.to)
+            .fold(due, Timestamp::max)
     }
 
     /// Takes what the input says of a channel, where the configuration is silent.

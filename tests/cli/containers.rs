@@ -209,6 +209,11 @@ fn cells_of_text_follow_the_settings_and_a_merged_name_is_that_of_each_row() {
             .write(row, 3, "1,234")
             .unwrap();
     }
+    sheet
+        .write(0, 4, "once")
+        .unwrap()
+        .merge_range(1, 4, 2, 4, "20", &Format::new())
+        .unwrap();
     let workbook = workbook.save_to_buffer().unwrap();
     assert!(check(&workbook, "").unwrap_err().contains("`csv.decimal`"));
     let report = check(&workbook, "csv.decimal = ','").unwrap();
@@ -226,7 +231,11 @@ fn cells_of_text_follow_the_settings_and_a_merged_name_is_that_of_each_row() {
         .collect();
     assert_eq!(
         channels,
-        ["\"north/text\" 2 1.234", "\"north/typed\" 2 1.125"]
+        [
+            "\"north/once\" 1 20.0",
+            "\"north/text\" 2 1.234",
+            "\"north/typed\" 2 1.125"
+        ]
     );
 }
 

@@ -189,6 +189,9 @@ fn a_time_may_be_spread_over_columns_and_name_its_zone_anywhere() {
         "Year,Month,Day,Hours,Minutes,a\n2026,7,3,12,0,1\n2026,7,3,12,1,2\n",
         "Year,DoY,Hour,a\n2026,184,12,1\n2026,184,12.0167,2\n",
         "Date (MM/DD/YYYY),a\n07/03/2026 12:00,1\n07/03/2026 12:01,2\n",
+        "Time (cet) start,a\n2026-07-03 13:00,1\n2026-07-03 13:01,2\n",
+        "time,a\nUTC+1,\n2026-07-03 13:00,1\ntime,a\nUTC+2,m\n2026-07-03 14:01,2\n",
+        "Date (DD/MM/YYYY),a\n03/07/2026 12:00,1\nDate (MM/DD/YYYY),a\n07/03/2026 12:01,2\n",
         ",time,a\n3,2026-07-03 12:00,1\n9,2026-07-03 12:01,2\n",
     ] {
         assert_eq!(
@@ -406,6 +409,16 @@ fn following_the_advice_in_a_refusal_reads_the_file() {
             json!({ "timezone": "Europe/Berlin" }),
         ),
         (
+            "time (GMT/BST),a\n2026-07-03 13:00,1\n",
+            "`timezone`",
+            json!({ "timezone": "Europe/London" }),
+        ),
+        (
+            "time_utc_plus_2,a\n2026-07-03 14:00,1\n",
+            "`timezone`",
+            json!({ "timezone": "Europe/Berlin" }),
+        ),
+        (
             "time,tz,a\n2026-07-03 14:00,120,1\n",
             "`timezone`",
             json!({ "timezone": "Europe/Berlin" }),
@@ -456,6 +469,14 @@ fn what_only_looks_like_a_time_a_clue_or_the_same_channel_is_not_taken_for_one()
         (
             "time;P\n2026-07-03 12:00;1.102\n2026-07-03 12:01;-999\n",
             &["P 2026-07-03 12:00 to 2026-07-03 12:01: 1.102 !"][..],
+        ),
+        (
+            "time,T\n2026-07-03 12:00,295 K\n2026-07-03 12:01,297\n",
+            &["T [K] 2026-07-03 12:00 to 2026-07-03 12:01: 295 297"],
+        ),
+        (
+            "Date (YYYY-MM-DD),a\n13/06/24 23:00,1\n13/06/24 23:30,1\n14/06/24 00:00,2\n",
+            &["a 2024-06-13 23:00 to 2024-06-14 00:00: 1 2"],
         ),
         (
             "Datum;Z\n01.01.21;1\n01.01.22;2\n01.01.23;3\n",
@@ -518,6 +539,11 @@ fn what_only_looks_like_a_time_a_clue_or_the_same_channel_is_not_taken_for_one()
             .unwrap_or_else(|| panic!("it read {text}"));
         assert!(refusal.to_string().contains(cause), "{refusal}");
     }
+    let summer = read(
+        b"Time (UTC+01:00) Berlin,a\n2026-07-03 14:00,1\n",
+        json!({ "timezone": "Europe/Berlin" }),
+    );
+    assert_eq!(stored(summer.query()), ["a 0=1"]);
     let exact = read(
         b"Time (UTC),a\n2026-07-03 12:00,-1.0\n",
         json!({ "timezone": "Europe/Berlin", "csv": { "missing": ["-1"] } }),

@@ -382,3 +382,28 @@ fn no_window_is_released_while_a_message_in_it_is_known_to_be_missing() {
         .collect();
     assert_eq!(released.last(), Some(&3000), "{released:?}");
 }
+
+#[test]
+fn a_window_that_one_wait_holds_is_held_by_the_next_too() {
+    let mut listener = Listener::new();
+    listener.feed = Feed::new(
+        json!({ "window": "2s", "debounce": "500ms", "required": ["g.a", "g.b"], "mqtt": {} }),
+        zone,
+    )
+    .unwrap();
+    listener.send("NBIRTH/a", 0, vec![defined("a", 1, 1)]);
+    listener.send("NBIRTH/b", 0, vec![defined("b", 1, 1), defined("c", 2, 1)]);
+    listener.wait(2100);
+    let overtaken = listener.make(1, vec![aliased(1, 2)]);
+    listener.send("NDATA/a", 2, vec![aliased(1, 3)]);
+    listener.deliver("NDATA/a", &overtaken, Age::Live);
+    listener.wait(2500);
+    listener.send("NDATA/b", 2, vec![aliased(1, 2)]);
+    listener.wait(10 * SECOND);
+    let events = std::iter::from_fn(|| listener.feed.poll_event()).map(|event| json!(event));
+    let of_window: Vec<_> = events
+        .filter(|event| event["start"] == NOON + 2000)
+        .map(|event| event["type"].clone())
+        .collect();
+    assert_eq!(of_window, ["overdue"]);
+}

@@ -6,12 +6,14 @@ use super::unpacking;
 use anyhow::Result;
 use freshgate::Config;
 use freshgate::model::Recording;
+use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, Write};
 
 pub struct CellWriter<'a> {
     intake: TextIntake<'a>,
     row: Vec<u8>,
+    has_decimal_comma: bool,
     /// How many more bytes of text and empty cells are taken, as a small file can repeat them without end.
     allowance: u64,
 }
@@ -20,9 +22,11 @@ impl<'a> CellWriter<'a> {
     pub fn new(config: &Config, recording: &'a mut Recording, allowance: u64) -> Result<Self> {
         let mut config = config.clone();
         config.csv.separator = Some(',');
+        config.csv.has_typed_numbers = true;
         Ok(Self {
             intake: TextIntake::new(&config, recording)?,
             row: vec![],
+            has_decimal_comma: config.csv.decimal == Some(','),
             allowance,
         })
     }
@@ -38,14 +42,26 @@ impl<'a> CellWriter<'a> {
         write!(self.row, "{value},")
     }
 
-    pub fn number(&mut self, number: impl Display) -> io::Result<()> {
+    pub fn number(&mut self, number: impl Display + Serialize) -> io::Result<()> {
         let start = self.row.len();
-        write!(self.row, "{number}")?;
-        // With no decimal mark, it says nothing about those in cells of text, and no setting can misread it.
-        if let Some(point) = self.row[start..].iter().position(|byte| *byte == b'.') {
-            self.row.remove(start + point);
-            let decimals = self.row.len() - start - point;
-            write!(self.row, "e-{decimals}")?;
+        // This is several times as quick as `write!`, which is left for very large and small numbers.
+        serde_json::to_writer(&mut self.row, &number)?;
+        if self.row[start..].iter().any(u8::is_ascii_alphabetic) {
+            self.row.truncate(start);
+            write!(self.row, "{number}")?;
+        }
+        if self.row[start..].ends_with(b".0") {
+            self.row.truncate(self.row.len() - 2);
+        } else if let [.., b'.', _, _, _] = self.row[start..] {
+            // With exactly three decimals it could pass for thousands.
+            self.row.push(b'0');
+        }
+        if self.has_decimal_comma
+            && let Some(point) = self.row[start..].iter().position(|byte| *byte == b'.')
+        {
+            self.row[start + point] = b',';
+            self.row.insert(start, b'"');
+            self.row.push(b'"');
         }
         self.row.push(b',');
         Ok(())

@@ -26,10 +26,6 @@ pub fn read(bytes: Vec<u8>, config: &Config, progress: &Progress) -> Result<Reco
     let mut kinds = vec![];
     for (index, column) in schema.columns().iter().enumerate() {
         match Kind::of(column) {
-            // Once rows have been dropped, pandas stores their numbers.
-            Some(Kind::Plain)
-                if column.name().starts_with(UNNAMED_INDEX)
-                    && column.physical_type() == Physical::INT64 => {}
             Some(kind) => kinds.push((index, kind)),
             None => {
                 let name = column.path().string();
@@ -39,6 +35,10 @@ pub fn read(bytes: Vec<u8>, config: &Config, progress: &Progress) -> Result<Reco
             }
         }
     }
+    // As pandas writes a CSV, its index comes first.
+    let is_index = |index: usize| schema.column(index).name().starts_with(UNNAMED_INDEX);
+    kinds.sort_by_key(|(index, _)| !is_index(*index));
+    let levels = kinds.iter().filter(|(index, _)| is_index(*index)).count();
     let groups = file.metadata().row_groups();
     let rows = groups.iter().fold(0_u64, |sum, group| {
         sum.saturating_add(group.num_rows().unsigned_abs())
@@ -55,12 +55,13 @@ pub fn read(bytes: Vec<u8>, config: &Config, progress: &Progress) -> Result<Reco
 
     let mut table = CellWriter::new(config, &mut recording, LARGEST_UNPACKED)?;
     for (index, _) in &kinds {
-        let name = schema.column(*index).path().string();
-        table.text(if name.starts_with(UNNAMED_INDEX) {
-            "index"
-        } else {
-            &name
-        })?;
+        let name = match is_index(*index) {
+            false => schema.column(*index).path().string(),
+            // Alone it holds times or row numbers. Of several levels, some name devices.
+            true if levels == 1 => String::new(),
+            true => format!("index {index} id"),
+        };
+        table.text(&name)?;
     }
     table.end_row()?;
     let mut done = 0;

@@ -4,7 +4,9 @@ use super::cells::CellWriter;
 use super::progress::Progress;
 use super::unpacking;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, DataType, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use freshgate::formats::is_reading;
+use freshgate::model::calendar::Written;
 use freshgate::model::{Recording, excerpt};
 use freshgate::{Config, Input, Sink};
 use std::collections::{BTreeMap, HashMap};
@@ -112,13 +114,7 @@ fn read_sheet(
                 progress.reach(row.number.into());
             }
         }
-        // A name or a time that is merged over rows is each one's. A reading was taken only once.
-        let is_reading = column > 0
-            && matches!(
-                value,
-                DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_)
-            );
-        let last_row = last_rows.get(&(number, column)).filter(|_| !is_reading);
+        let last_row = last_rows.get(&(number, column));
         row.cells
             .insert(column, (value.clone(), last_row.copied().unwrap_or(number)));
     }
@@ -144,9 +140,35 @@ impl Row<'_> {
             next_column = column.saturating_add(1);
         }
         self.number += 1;
-        self.cells
-            .retain(|_, (_, last_row)| *last_row >= self.number);
+        // A name or a time that is merged over rows is each one's, but a reading was taken only
+        // once, and a header is no data.
+        let time_column = self
+            .cells
+            .iter()
+            .find(|(_, (cell, _))| is_time(cell))
+            .map(|(column, _)| *column);
+        let is_data = self
+            .cells
+            .values()
+            .any(|(cell, _)| is_time(cell) || cell.is_float() || cell.is_int());
+        self.cells.retain(|column, (cell, last_row)| {
+            let may_be_id = time_column.is_none_or(|time| *column < time);
+            *last_row >= self.number && is_data && is_name_or_time(cell, may_be_id)
+        });
         table.end_row()
+    }
+}
+
+fn is_time(cell: &DataRef<'_>) -> bool {
+    let is_written = |text: &str| Written::parse(text.as_bytes()).is_some();
+    cell.is_datetime() || cell.is_datetime_iso() || cell.get_string().is_some_and(is_written)
+}
+
+fn is_name_or_time(cell: &DataRef<'_>, may_be_id: bool) -> bool {
+    match (cell.get_string(), cell.get_float()) {
+        (Some(text), _) => !is_reading(&text.replace(',', ".")),
+        (_, Some(number)) => may_be_id && number.fract() == 0.0,
+        _ => is_time(cell),
     }
 }
 

@@ -59,7 +59,7 @@ impl Reader {
             records: Records::new(table.separator),
             position: 0,
             rows: 0,
-            scout: OrderScout::new(),
+            scout: OrderScout::new(clock.stated_order),
         });
         Ok(Self {
             records: Records::new(table.separator),

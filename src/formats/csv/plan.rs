@@ -8,6 +8,7 @@ use super::time::{self, Part};
 use crate::formats::words;
 use crate::model::{Dialect, Grade, Observation, Quality, Result, Value, excerpt, order};
 use crate::refuse;
+use foldhash::HashMap;
 
 /// Where everything is in the rows under one header.
 #[derive(Clone, Default, PartialEq)]
@@ -43,15 +44,13 @@ impl Plan {
             width: columns.len(),
             ..Self::default()
         };
-        let quality_of = |owner: Option<&String>| {
-            columns
-                .iter()
-                .enumerate()
-                .find_map(|(index, (_, role))| match role {
-                    Role::Quality(of, dialect) if of.as_ref() == owner => Some((index, *dialect)),
-                    _ => None,
-                })
-        };
+        // By the header that each speaks for, if any. Of two, the first counts.
+        let mut qualities = HashMap::default();
+        for (index, (_, role)) in columns.iter().enumerate().rev() {
+            if let Role::Quality(owner, dialect) = role {
+                qualities.insert(owner.as_ref(), (index, *dialect));
+            }
+        }
         for (index, (header, role)) in columns.iter().enumerate() {
             match role {
                 Role::Time => plan.time = index,
@@ -65,7 +64,10 @@ impl Plan {
                 Role::Source => plan.source.push(index),
                 Role::Channel => plan.channel.push(index),
                 Role::Series(series) => {
-                    let quality = quality_of(Some(header)).or(quality_of(None));
+                    let quality = qualities
+                        .get(&Some(header))
+                        .or(qualities.get(&None))
+                        .copied();
                     plan.series.push(Column {
                         index,
                         series: series.clone(),

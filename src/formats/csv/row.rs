@@ -145,6 +145,7 @@ impl Rows {
         } else if !time_header.is_empty() && cells.contains(time_header) {
             self.follow_header(cells, record.line);
         } else if self.units_line == Some(record.line) && has_no_number && cells.len() > 1 {
+            self.clock.set_header(cell(&cells, self.plan.time), config);
             layout::follow_units(&mut self.columns, &cells);
             self.plan = Plan::new(&self.columns);
         } else if has_no_number

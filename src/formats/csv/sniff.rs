@@ -2,7 +2,7 @@
 
 use super::numbers;
 use super::records::Records;
-use super::time::{TimeColumns, is_date, zone_in_header};
+use super::time::{HeaderZone, TimeColumns, is_date, zone_in_header};
 use crate::formats::words::is_time_name;
 use crate::model::calendar::Format;
 use crate::model::config::CsvConfig;
@@ -177,7 +177,7 @@ impl Table {
     }
 
     /// What the headers and units of the time columns call their zone.
-    pub fn zone_in_header(&self) -> Option<String> {
+    pub fn zone_in_header(&self) -> Option<HeaderZone> {
         let mut titles = self
             .time
             .all()

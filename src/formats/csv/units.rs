@@ -65,13 +65,15 @@ pub fn convert(number: f64, from: &str, to: &str) -> Option<f64> {
     Some(shifted * 2_f64.powi(exponent(2)))
 }
 
-/// The unit of a column whose cells have these: the first, or the same without its prefix.
-pub fn of_column<'a>(mut units: impl Iterator<Item = &'a str> + Clone) -> &'a str {
-    let first = units
-        .clone()
-        .find(|unit| !unit.is_empty())
-        .unwrap_or_default();
-    units
-        .find(|unit| unit.len() < first.len() && prefixes(first, unit).is_some())
-        .unwrap_or(first)
+/// The unit of a column with these numbers and units: the first, or the same without its prefix.
+pub fn of_column<'a>(cells: &[(f64, &'a str)]) -> &'a str {
+    let Some((number, first)) = cells.iter().find(|(_, unit)| !unit.is_empty()) else {
+        return "";
+    };
+    // `1.2 K` is 1,200 beside a bare 980, and `295 K` is in kelvins beside a bare 297.
+    let is_base = |(other, unit): &&(f64, &str)| {
+        let is_credible = !unit.is_empty() || other.abs() > 10.0 * number.abs();
+        unit.len() < first.len() && is_credible && prefixes(first, unit).is_some()
+    };
+    cells.iter().find(is_base).map_or(first, |(_, unit)| unit)
 }

@@ -56,6 +56,10 @@ pub struct CsvConfig {
     pub missing: Option<Vec<String>>,
     /// Which sheet of a workbook to read.
     pub sheet: Option<String>,
+    /// No setting. The numbers come from a workbook or the like, so their decimal mark says nothing
+    /// about that in its cells of text.
+    #[serde(skip)]
+    pub has_typed_numbers: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

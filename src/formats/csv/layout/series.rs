@@ -60,22 +60,12 @@ impl Survey<'_> {
                 name
             };
             let channel = free_name(name, column, &mut taken);
-            let cells = self.table.column(column).map(numbers::split_unit);
-            let in_cells = cells
-                .filter(|(number, _)| numbers::parse_either(number).is_some())
-                .map(|(_, unit)| unit);
-            let mut suffix = units::of_column(in_cells);
-            let in_header = unit.clone().unwrap_or_default();
-            if !in_header.is_empty() && units::convert(1.0, suffix, &in_header).is_some() {
-                suffix = &in_header;
-            }
-            let in_cells = Some(suffix).filter(|unit| !unit.is_empty());
-            let unit = unit.or(unit_in(&self.table.units, column)
-                .or(in_cells)
-                .map(String::from));
+            let stated = unit.or(unit_in(&self.table.units, column).map(String::from));
+            let suffix = self.unit_in_cells(column, stated.as_deref());
+            let unit = stated.or(Some(suffix.clone()).filter(|unit| !unit.is_empty()));
             let style = Style {
                 decimal: self.decimal(column, &marks)?,
-                suffix: suffix.into(),
+                suffix,
             };
             let is_numeric = is_sole_value
                 || self.census(column).0 > 0
@@ -89,6 +79,19 @@ impl Survey<'_> {
             }));
         }
         Ok(())
+    }
+
+    /// The unit that a number with one in its cell is converted to.
+    fn unit_in_cells(&self, column: usize, stated: Option<&str>) -> String {
+        let cells = self.table.column(column).map(numbers::split_unit);
+        let cells: Vec<_> = cells
+            .filter_map(|(number, unit)| Some((numbers::parse_either(number)?, unit)))
+            .collect();
+        let own = units::of_column(&cells);
+        stated
+            .filter(|stated| own.is_empty() || units::convert(1.0, own, stated).is_some())
+            .unwrap_or(own)
+            .into()
     }
 
     /// A column's decimal mark: by its own cells, else by the file's, else by what its separator implies.
@@ -109,7 +112,9 @@ impl Survey<'_> {
         if points + commas > 0 {
             return Ok(if commas > points { ',' } else { '.' });
         }
-        if let [mark] = file_marks.iter().collect::<Vec<_>>()[..] {
+        if let [mark] = file_marks.iter().collect::<Vec<_>>()[..]
+            && !self.config.csv.has_typed_numbers
+        {
             return Ok(*mark);
         }
         let has_semicolons = self.table.separator == b';';

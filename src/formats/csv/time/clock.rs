@@ -1,7 +1,7 @@
 //! Turns a column's cells into instants.
 
 use super::columns::Spelling;
-use super::zone;
+use super::zone::{self, HeaderZone};
 use crate::formats::csv::sniff::{Table, cell, key};
 use crate::model::calendar::{
     DateOrder, Format, Placement, WallTime, Written, Zones, offset_in, offset_text, parse_epoch,
@@ -35,11 +35,13 @@ impl From<EventTime> for CellTime {
 pub struct Clock {
     format: Option<Format>,
     /// The zone that the header names, such as `GMT-07:00`.
-    header_zone: Option<String>,
+    header_zone: Option<HeaderZone>,
     /// What the current row has in the column of zones, as written and as a label.
     row_zone: Option<(Vec<u8>, String)>,
     /// `None` until the file has shown it.
     pub order: Option<DateOrder>,
+    /// As the header has it. A spreadsheet may have spelt the dates anew since.
+    pub stated_order: Option<DateOrder>,
     counts_days: bool,
     pub used_zone: bool,
     used_order: bool,
@@ -81,14 +83,14 @@ impl Clock {
             .filter_map(|cell| Written::parse(cell.as_bytes()))
             .any(|date| date.needs_order());
         Ok(Self {
-            header_zone: table.zone_in_header().filter(|label| counts(label, config)),
+            header_zone: table.zone_in_header().filter(|zone| counts(zone, config)),
             row_zone: None,
             order: config
                 .csv
                 .dates
-                .or(order_in(header))
                 .or((!needs_order).then_some(DateOrder::DayFirst)),
             format,
+            stated_order: order_in(header),
             counts_days: is_serial,
             used_zone: false,
             used_order: needs_order,
@@ -97,10 +99,17 @@ impl Clock {
         })
     }
 
-    /// Takes the time column's title from a header in mid-file.
+    /// Takes the time column's header or unit from a row in mid-file.
     pub fn set_header(&mut self, title: &str, config: &Config) {
-        let label = zone::zone_in_header(title).filter(|label| counts(label, config));
-        self.header_zone = label.or(self.header_zone.take());
+        if let Some(zone) = zone::zone_in_header(title) {
+            self.header_zone = Some(zone).filter(|zone| counts(zone, config));
+        }
+        if self.order == self.stated_order
+            && let Some(order) = order_in(title)
+        {
+            self.order = Some(order);
+            self.stated_order = Some(order);
+        }
         self.last_minute = None;
     }
 
@@ -228,7 +237,7 @@ impl Clock {
                     .row_zone
                     .as_ref()
                     .map(|(_, label)| label)
-                    .or(self.header_zone.as_ref());
+                    .or(self.header_zone.as_ref().map(|zone| &zone.label));
                 self.used_zone |= self.row_zone.is_none();
                 zones.place(local, label.map_or("", String::as_str))?
             }
@@ -254,10 +263,13 @@ impl Clock {
     pub fn assumptions(&self, zones: &Zones) -> Vec<String> {
         let order = self.order.filter(|_| self.used_order);
         let zone = match &self.header_zone {
-            Some(label) if zone::is_exact(label) => {
+            Some(HeaderZone {
+                label,
+                is_exact: true,
+            }) => {
                 format!("times are in {label}, as the header says")
             }
-            Some(label) => {
+            Some(HeaderZone { label, .. }) => {
                 format!("times are in {label} all year, as the header says (set `timezone` if not)")
             }
             None => format!(
@@ -276,8 +288,8 @@ impl Clock {
 }
 
 /// The `timezone` setting overrides a header's abbreviation, but not an offset or a zone's name.
-fn counts(header_label: &str, config: &Config) -> bool {
-    config.timezone.is_none() || zone::is_exact(header_label)
+fn counts(zone: &HeaderZone, config: &Config) -> bool {
+    config.timezone.is_none() || zone.is_exact
 }
 
 /// The order that a header such as `Date (DD/MM/YYYY)` states.

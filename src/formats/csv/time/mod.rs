@@ -12,4 +12,4 @@ pub use columns::{TimeColumns, is_date};
 pub use order::OrderScout;
 pub use parts::{Part, join};
 pub use repeated_hour::RepeatedHours;
-pub use zone::{is_zone_column, zone_in_header};
+pub use zone::{HeaderZone, is_zone_column, zone_in_header};

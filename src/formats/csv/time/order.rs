@@ -72,13 +72,15 @@ impl Reading {
 #[derive(Clone)]
 pub struct OrderScout {
     readings: [Reading; 3],
+    /// By the header.
+    stated: Option<DateOrder>,
     is_dotted: bool,
     /// The first row on which the orders differ: its line, its text, and what each makes of it.
     example: Option<(usize, String, [Option<Timestamp>; 3])>,
 }
 
 impl OrderScout {
-    pub fn new() -> Self {
+    pub fn new(stated: Option<DateOrder>) -> Self {
         let reading = |order| Reading {
             order,
             impossible_dates: 0,
@@ -92,6 +94,7 @@ impl OrderScout {
         };
         Self {
             readings: DateOrder::ALL.map(reading),
+            stated,
             is_dotted: false,
             example: None,
         }
@@ -141,6 +144,7 @@ impl OrderScout {
         };
         prefer(&|reading, _| reading.rolls_over());
         if is_whole {
+            prefer(&|reading, _| Some(reading.order) == self.stated && !reading.is_oddly_yearly());
             prefer(&|reading, _| self.is_dotted && reading.order == DateOrder::DayFirst);
             prefer(&|reading, _| !reading.is_oddly_yearly());
             prefer(&|reading, _| reading.is_in_order());
