@@ -155,7 +155,8 @@ test("a rewind shows what the server had decided then, whatever the page has loa
     const held = [];
     WebSocket.prototype.send = function (opening) {
       send.call(this, opening);
-      this.send = (request) => held.push(request);
+      // A request is a view of wasm memory, which is reused once the call returns.
+      this.send = (request) => held.push(request.slice());
       globalThis.releaseRequests = () => {
         this.send = send;
         for (const request of held) this.send(request);
